@@ -10,7 +10,7 @@ from bench import steps
 from bench.contenders import NOISE, Worker, can_import, finish, verdict
 
 HEADLINE = "unsorted sum 30x256x256 into 4"
-PARTS = ("ops", "pytorch", "models", "xla", "start-up")
+PARTS = ("ops", "pytorch", "pytorch-models", "models", "xla", "start-up")
 
 
 class Row(NamedTuple):
@@ -67,14 +67,15 @@ def judge(redirected: list[Row], families: list[Row], convolutions: list[Row]) -
         verdict_for_each("convolutions no slower than under the switch", slower_than_switch(convolutions))
 
 
-def judge_pytorch(rows: list[Row]) -> None:
-    if not rows:
-        return
+def judge_pytorch(ops: list[Row], attention: list[Row]) -> None:
     print()
-    mean = statistics.geometric_mean(row.detshim / row.stock for row in rows)
-    verdict("PyTorch: geometric mean at most 1.0x stock", f"{mean:.2f}x", mean <= NOISE)
-    verdict_for_each("PyTorch: at most 2x stock", [row for row in rows if row.detshim > NOISE * 2 * row.stock])
-    verdict_for_each("PyTorch: no slower than the switch", slower_than_switch(rows))
+    if ops:
+        mean = statistics.geometric_mean(row.detshim / row.stock for row in ops)
+        verdict("PyTorch: geometric mean at most 1.0x stock", f"{mean:.2f}x", mean <= NOISE)
+    for title, rows in (("PyTorch", ops), ("attention", attention)):
+        if rows:
+            verdict_for_each(f"{title}: at most 2x stock", [row for row in rows if row.detshim > NOISE * 2 * row.stock])
+            verdict_for_each(f"{title}: no slower than the switch", slower_than_switch(rows))
 
 
 def time_ops(options: argparse.Namespace, module: str, *kinds: str) -> list[list[Row]]:
@@ -105,7 +106,9 @@ def main() -> None:
     if "ops" in parts:
         judge(*time_ops(options, "worker", "redirected", "families", "convolutions"))
     if "pytorch" in parts and can_import(python, "torch"):
-        judge_pytorch(*time_ops(options, "torch_worker", "PyTorch"))
+        judge_pytorch(*time_ops(options, "torch_worker", "PyTorch", "attention"))
+    if "pytorch-models" in parts and can_import(python, "torch_geometric"):
+        steps.time_torch_models(python, build, max(options.processes, 1))
     if "models" in parts:
         steps.time_models(python, build, max(options.processes, 1))
     if "start-up" in parts:

@@ -19,8 +19,9 @@ def ratio(times: dict[str, list[float]], name: str) -> float:
     return statistics.mean(times[name]) / statistics.mean(times["stock"])
 
 
-def time_models(python: str, build: Path, processes: int) -> None:
-    workers = [Worker(name, python, build) for name in ("stock", "detshim") * processes]
+def time_steps(python: str, build: Path, processes: int, module: str) -> list[float]:
+    """Prints a table, and returns each step's wall time over stock's."""
+    workers = [Worker(name, python, build, module) for name in ("stock", "detshim") * processes]
     names = workers[0].ask("describe")["steps"]
     warm_up(workers, [f"step {name}" for name in names])
     walls = [take_turns(workers, f"step {name}", 7) for name in names]
@@ -32,8 +33,17 @@ def time_models(python: str, build: Path, processes: int) -> None:
         print(f"| {name} | {spans(wall)} | {ratio(wall, 'detshim'):.3f} | {stock:.0f} | {fixed:.0f} |", end=" ")
         print(f"{fixed / stock:.3f} |", flush=True)
     finish(workers)
-    example, *others = (ratio(wall, "detshim") for wall in walls)
     print()
+    return [ratio(wall, "detshim") for wall in walls]
+
+
+def time_torch_models(python: str, build: Path, processes: int) -> None:
+    worst = max(time_steps(python, build, processes, "torch_worker"))
+    verdict("each PyTorch model's step at most 1.05x stock", f"{worst:.3f}x at worst", worst <= 1.05 * NOISE)
+
+
+def time_models(python: str, build: Path, processes: int) -> None:
+    example, *others = time_steps(python, build, processes, "worker")
     verdict("the example's step at most 1.02x stock", f"{example:.3f}x", example <= 1.02 * NOISE)
     verdict("each model's step at most 1.03x stock", f"{max(others):.3f}x at worst", max(others) <= 1.03 * NOISE)
 

@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torchvision import ops
 
-from bench.contenders import serve
+from bench import torch_models
+from bench.contenders import serve, wall_us
 from bench.gpu_trace import workers_trace
 
 M = 1 << 20
@@ -46,9 +50,53 @@ def gather() -> Case:
 
 def resize(mode: str, shape: list[int], factor: float, channels_last: bool = False, antialias: bool = False) -> Case:
     x = values(*shape).to(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
-    return gradient(partial(torch.nn.functional.interpolate, scale_factor=factor, mode=mode, antialias=antialias), x)
+    return gradient(partial(functional.interpolate, scale_factor=factor, mode=mode, antialias=antialias), x)
 
 
+def gradients(function: Callable[..., torch.Tensor], *xs: torch.Tensor) -> Case:
+    y = function(*(x.requires_grad_() for x in xs))
+    upstream = torch.randn_like(y)
+    return lambda: torch.autograd.grad(y, xs, upstream, retain_graph=True)[0], [upstream, *xs[1:]]
+
+
+def unary(function: Callable[..., torch.Tensor], shape: list[int], *options: Any) -> Callable[[], Case]:
+    return lambda: gradient(lambda x: function(x, *options), values(*shape))
+
+
+def call(function: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> Case:
+    return partial(function, *inputs), list(inputs)
+
+
+def embedding(rows: int, width: int, words: int) -> Case:
+    places = ids(words, rows)
+    return gradient(partial(functional.embedding, places), values(words, width), places)
+
+
+def sample(shape: list[int], side: int, is_smooth: bool = False, corners: bool = False) -> Case:
+    turn = torch.tensor([[0.9, 0.2, 0], [-0.2, 0.9, 0]], device="cuda").expand(shape[0], 2, 3)
+    grid = functional.affine_grid(turn, [*shape[:2], side, side], corners)
+    grid = grid if is_smooth else torch.rand_like(grid) * 2 - 1
+    return gradients(partial(functional.grid_sample, align_corners=corners), values(*shape), grid)
+
+
+def ctc() -> Case:
+    labels = ids(63, 32, 80) + 1
+    return gradient(lambda x: functional.ctc_loss(x.log_softmax(2), labels, [400] * 32, [80] * 32), values(400, 32, 64))
+
+
+def regions(function: Callable[..., torch.Tensor], *options: Any) -> Case:
+    corners = (torch.rand(512, 2, 2, device="cuda") * 63).sort(1)[0].flatten(1)
+    boxes = torch.cat([ids(4, 512, 1), corners], 1)
+    return gradient(lambda x: function(x, boxes, 7, *options), values(4, 256, 64, 64), boxes)
+
+
+def attention(backend: SDPBackend, batch: int, dtype: torch.dtype) -> Case:
+    with sdpa_kernel(backend):
+        inputs = [values(batch, 8, 2048, 64, dtype=dtype) for _ in "qkv"]
+        return gradients(functional.scaled_dot_product_attention, *inputs)
+
+
+VOLUMES = [4, 32, 32, 32, 32]
 IMAGES = [16, 64, 64, 64]
 CASES: dict[str, Callable[[], Case]] = {
     "index_add 1M x 64 into 50k": partial(index_add, M, 64, 50_000),
@@ -64,7 +112,43 @@ CASES: dict[str, Callable[[], Case]] = {
     "antialiased gradient 128 to 48": partial(resize, "bilinear", [16, 64, 128, 128], 0.375, antialias=True),
     "bicubic gradient 64 to 192": partial(resize, "bicubic", IMAGES, 3),
     "trilinear gradient 32 to 64": partial(resize, "trilinear", [2, 32, 32, 32, 32], 2),
+    "embedding gradient 256k x 128 into 16": partial(embedding, M // 4, 128, 16),
+    "grid_sample gradients 64 to 128, random": partial(sample, IMAGES, 128),
+    "grid_sample gradients 64 to 128, turned": partial(sample, IMAGES, 128, is_smooth=True),
+    "grid_sample gradients 64 to 128, turned, cuDNN": partial(sample, IMAGES, 128, is_smooth=True, corners=True),
+    "grid_sample gradients 4x3x768x768, turned": partial(sample, [4, 3, 768, 768], 768, is_smooth=True),
+    "adaptive average pool gradient 30 to 7": unary(functional.adaptive_avg_pool2d, [64, 256, 30, 30], 7),
+    "adaptive max pool gradient 30 to 20": unary(functional.adaptive_max_pool2d, [64, 256, 30, 30], 20),
+    "3D max pool gradient 32, stride 1": unary(functional.max_pool3d, VOLUMES, 3, 1),
+    "3D max pool gradient 96 to 48": unary(functional.max_pool3d, [2, 16, 96, 96, 96], 2),
+    "3D average pool gradient 32, stride 2": unary(functional.avg_pool3d, VOLUMES, 3, 2),
+    "reflection padding gradient 128 by 3": unary(functional.pad, [16, 64, 128, 128], [3] * 4, "reflect"),
+    "replication padding gradient 128 by 3": unary(functional.pad, [16, 64, 128, 128], [3] * 4, "replicate"),
+    "nll_loss 8x21x512x512": lambda: call(functional.nll_loss, values(8, 21, 512, 512), ids(21, 8, 512, 512)),
+    "CTC gradient 400 x 32 x 64": ctc,
+    "weighted bincount 4M into 100": lambda: call(torch.bincount, ids(100, 4 * M), values(4 * M)),
+    "cumsum 16M": lambda: call(partial(torch.cumsum, dim=0), values(16 * M)),
+    "roi_align gradient, 512 regions": partial(regions, ops.roi_align, 1.0, 2),
+    "roi_pool gradient, 512 regions": partial(regions, ops.roi_pool),
+    "deform_conv2d gradients 8x64x64x64": lambda: gradients(
+        partial(ops.deform_conv2d, padding=1), values(8, 64, 64, 64), values(8, 18, 64, 64), values(64, 64, 3, 3)
+    ),
 }
+# Their speed follows the number of heads in a batch, which is all that runs side by side.
+ATTENTION: dict[str, Callable[[], Case]] = {
+    f"{name} attention gradient, {8 * batch} heads of 2048 x 64": partial(attention, backend, batch, dtype)
+    for name, backend, dtype in (
+        ("flash", SDPBackend.FLASH_ATTENTION, torch.bfloat16),
+        ("efficient", SDPBackend.EFFICIENT_ATTENTION, torch.float32),
+    )
+    for batch in (4, 16)
+}
+
+
+@cache
+def training_step(name: str) -> Callable[[], torch.Tensor]:
+    model, precision = name.split(", ")
+    return torch_models.Training(model, precision).step
 
 
 def negation() -> Case:
@@ -78,9 +162,18 @@ def answer(request: str) -> Any:
             "card": torch.cuda.get_device_name(),
             "framework": f"PyTorch {torch.__version__}",
             "PyTorch": list(CASES),
+            "attention": list(ATTENTION),
+            "steps": [f"{name}, {precision}" for name in torch_models.MODELS for precision in torch_models.PRECISIONS],
         }
+    verb, _, name = request.partition(" ")
+    if verb == "step":
+        return wall_us(training_step(name), lambda _: torch.cuda.synchronize(), 2)
+    if verb == "kernels":
+        return workers_trace().median_of(training_step(name), torch.cuda.synchronize)
+    if verb == "roi_align" and torch.are_deterministic_algorithms_enabled():
+        return {"us": None}  # The switch compiles a Python version, which takes minutes.
     try:
-        run, inputs = negation() if request == "bandwidth" else CASES[request]()
+        run, inputs = negation() if request == "bandwidth" else (CASES | ATTENTION)[request]()
         output = [run() for _ in range(3)][-1]
     except RuntimeError as error:
         if "deterministic" not in str(error):

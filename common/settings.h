@@ -23,6 +23,7 @@ enum class XlaScatters : std::uint8_t { flag, rewrite };
 inline constexpr std::string_view kConvolutionSteering = "cudnn.convolution";
 inline constexpr std::string_view kMaxPoolSteering = "cudnn.max_pool";
 inline constexpr std::string_view kCtcSteering = "cudnn.ctc";
+inline constexpr std::string_view kSamplerSteering = "cudnn.sampler";
 inline constexpr std::string_view kXlaSteering = "xla";
 inline constexpr std::string_view kBiasTunerSteering = "tf.bias_grad.tuner";
 inline constexpr std::string_view kRnnSteering = "tf.rnn_tuner";
@@ -31,11 +32,13 @@ inline constexpr std::string_view kBlasChoiceSteering = "cublas.matmul_choice";
 inline constexpr std::string_view kBlasWorkspaceSteering = "cublas.workspace";
 inline constexpr std::string_view kSparseSteering = "cusparse.product";
 inline constexpr std::string_view kCollectiveSteering = "nccl.algorithm";
+inline constexpr std::string_view kAttentionSteering = "torch.attention.choice";
 inline constexpr std::string_view kRewriting = "rewrite";
 inline constexpr std::array kBuiltInRemedies{
-    kConvolutionSteering,   kMaxPoolSteering, kCtcSteering,         kXlaSteering,
-    kBiasTunerSteering,     kRnnSteering,     kBlasAtomicsSteering, kBlasChoiceSteering,
-    kBlasWorkspaceSteering, kSparseSteering,  kCollectiveSteering,  kRewriting};
+    kConvolutionSteering,   kMaxPoolSteering,  kCtcSteering,         kXlaSteering,
+    kBiasTunerSteering,     kRnnSteering,      kBlasAtomicsSteering, kBlasChoiceSteering,
+    kBlasWorkspaceSteering, kSparseSteering,   kCollectiveSteering,  kRewriting,
+    kSamplerSteering,       kAttentionSteering};
 
 struct Settings {
   Mode mode = Mode::fix;

@@ -33,6 +33,15 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
+void rerun(const Launch& launch, std::vector<const void*> parameters, const Rerun& changes) {
+  static constexpr int kFalse = 0;
+  if (changes.cleared_flag) parameters[*changes.cleared_flag] = &kFalse;
+  CUlaunchConfig config = launch.config;
+  if (changes.one_block_wide) config.gridDimX = 1;
+  check(driver().LaunchKernelEx(&config, launch.handle, const_cast<void**>(parameters.data()), nullptr),
+        "launch the original kernel");
+}
+
 [[gnu::cold]] const Kernel* first_sight(CUfunction handle) {
   std::string why = "the driver gives no name for them";
   try {
@@ -100,11 +109,14 @@ bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CU
       return true;
     }
     const auto addresses = parameter_addresses(launch, kernel);
-    const Plan plan = plan_replacement({kernel.match, kernel.sizes, addresses, launch.grid_blocks()});
-    const auto replacement = [&] { enqueue_replacement(launch.config.hStream, plan.enqueue); };
+    const Plan plan = plan_replacement({kernel.match, kernel.sizes, addresses, launch.shape()});
+    const auto replacement = [&] {
+      enqueue_replacement(launch.config.hStream, plan.enqueue);
+      if (plan.rerun) rerun(launch, addresses, *plan.rerun);
+    };
     if (!settings().verify) {
       replacement();
-    } else if (!run_both(kernel, plan.footprint, launch.config.hStream, replacement, original)) {
+    } else if (!run_both(kernel, plan.footprints, launch.config.hStream, replacement, original)) {
       kernel.count_as(Outcome::mismatch, "its replacement gives another result, so the original's was kept");
       return true;
     }

@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "kernel_db/arguments.h"
+
 namespace detshim {
 
 struct Kernel;
@@ -21,6 +23,10 @@ struct Launch {
 
   [[nodiscard]] std::uint64_t grid_blocks() const {
     return std::uint64_t{config.gridDimX} * config.gridDimY * config.gridDimZ;
+  }
+  [[nodiscard]] LaunchShape shape() const {
+    return {{config.gridDimX, config.gridDimY, config.gridDimZ},
+            {config.blockDimX, config.blockDimY, config.blockDimZ}};
   }
   [[nodiscard]] std::span<const CUlaunchAttribute> attributes() const {
     return {config.attrs, config.attrs ? config.numAttrs : 0};

@@ -83,6 +83,7 @@
   X(cudnnConvolutionBackwardFilter, cudnn, "", 0, cudnn::on_convolution<ConvDirection::filter_gradient>) \
   X(cudnnSetPooling2dDescriptor, cudnn, "", 0, cudnn::on_set_pooling_2d) \
   X(cudnnSetPoolingNdDescriptor, cudnn, "", 0, cudnn::on_set_pooling_nd) \
+  X(cudnnSpatialTfSamplerBackward, cudnn, "", 0, cudnn::on_sampler_backward) \
   X(cudnnGetCTCLossWorkspaceSize, cudnn, "", 0, cudnn::on_ctc_workspace) \
   X(cudnnGetCTCLossWorkspaceSize_v8, cudnn, "", 0, cudnn::on_ctc_workspace_v8) \
   X(cudnnCTCLoss, cudnn, "", 0, cudnn::on_ctc_loss) \

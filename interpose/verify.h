@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "interpose/kernels.h"
 #include "replacements/footprint.h"
@@ -10,7 +11,7 @@ namespace detshim {
 
 // Runs both from the same output, and waits for them. If they disagree, the job gets the original's result.
 // Returns whether the replacement's was kept.
-bool run_both(const Kernel& kernel, const Footprint& footprint, CUstream stream,
+bool run_both(const Kernel& kernel, std::span<const Footprint> footprints, CUstream stream,
               const std::function<void()>& replacement, const std::function<CUresult()>& original);
 
 }  // namespace detshim

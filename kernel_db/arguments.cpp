@@ -9,8 +9,8 @@
 namespace detshim {
 
 Arguments::Arguments(const Match& match, std::span<const std::size_t> sizes,
-                     std::span<const void* const> values, std::uint64_t grid_blocks)
-    : match_(match), sizes_(sizes), values_(values), grid_blocks_(grid_blocks) {
+                     std::span<const void* const> values, const LaunchShape& shape)
+    : match_(match), sizes_(sizes), values_(values), shape_(shape) {
   for (const auto& [left, right] : match.signature->checks) {
     if (integer(left) != integer(right)) {
       throw Declined(
@@ -61,6 +61,11 @@ double Arguments::real(std::string_view name) const {
 }
 
 void* Arguments::pointer(std::string_view name) const { return std::bit_cast<void*>(bits(name)); }
+
+std::size_t Arguments::parameter(std::string_view name) const {
+  if (field(name).size != 0) throw Declined(fmt::format("its argument '{}' is not a whole parameter", name));
+  return field(name).parameter;
+}
 
 const Field& Arguments::field(std::string_view name) const {
   const auto& fields = match_.signature->arguments;

@@ -1,6 +1,7 @@
 // Reads a replacement's arguments out of one launch of the original kernel.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -13,17 +14,23 @@
 
 namespace detshim {
 
+struct LaunchShape {
+  std::array<unsigned, 3> grid{1, 1, 1};
+  std::array<unsigned, 3> block{1, 1, 1};
+};
+
 class Arguments {
  public:
   // `values[i]` points at parameter i, of `sizes[i]` bytes. Throws Declined if a signature's check fails.
   Arguments(const Match& match, std::span<const std::size_t> sizes, std::span<const void* const> values,
-            std::uint64_t grid_blocks);
+            const LaunchShape& shape);
 
   [[nodiscard]] Replacement replacement() const { return match_.signature->replacement->id; }
   [[nodiscard]] std::string_view option(std::string_view name) const;
   [[nodiscard]] DType dtype(std::string_view name) const { return dtype_named(option(name)).value(); }
 
   [[nodiscard]] bool has(std::string_view name) const { return match_.signature->arguments.contains(name); }
+  [[nodiscard]] std::int64_t integer(std::string_view name) const { return integer(field(name)); }
   // Throws Declined if the value is negative.
   [[nodiscard]] std::int64_t count(std::string_view name) const;
   // Throws Declined if it does not fit in an int, too.
@@ -36,8 +43,11 @@ class Arguments {
   // The value's bytes, zero-extended.
   [[nodiscard]] std::uint64_t bits(std::string_view name) const { return bits(field(name)); }
 
-  // How many blocks the original was launched with.
-  [[nodiscard]] std::uint64_t grid_blocks() const { return grid_blocks_; }
+  // Throws Declined if it is only a part of one.
+  [[nodiscard]] std::size_t parameter(std::string_view name) const;
+
+  // The original's.
+  [[nodiscard]] const LaunchShape& shape() const { return shape_; }
 
  private:
   [[nodiscard]] const Field& field(std::string_view name) const;
@@ -49,7 +59,7 @@ class Arguments {
   const Match& match_;
   std::span<const std::size_t> sizes_;
   std::span<const void* const> values_;
-  std::uint64_t grid_blocks_;
+  LaunchShape shape_;
 };
 
 }  // namespace detshim

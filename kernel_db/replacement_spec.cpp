@@ -14,6 +14,11 @@ std::vector<ArgumentSpec> takes(Names counts, Names pointers, std::vector<Argume
   return all;
 }
 
+std::vector<ArgumentSpec> optional(Names counts, std::vector<ArgumentSpec> others = {}) {
+  for (const std::string_view name : counts) others.push_back({name, integer, false});
+  return others;
+}
+
 std::vector<ReplacementSpec> make_specs() {
   const OptionSpec real_type{"dtype", {"f16", "bf16", "f32", "f64"}};
   const OptionSpec real_or_complex{"dtype", {"f16", "bf16", "f32", "f64", "c64", "c128"}};
@@ -28,6 +33,21 @@ std::vector<ReplacementSpec> make_specs() {
       takes({"batch", "height", "width", "channels", "filter_height", "filter_width", "data_height",
              "data_width", "stride_y", "stride_x", "rate_y", "rate_x", "pad_y", "pad_x"},
             {"image", "filter", "data", "out"});
+  const OptionSpec wide_type{"dtype", {"f32", "f64"}};
+  const auto indexed = takes({"out_axis", "data_axis", "segments"}, {},
+                             {{"out", structure},
+                              {"data", structure},
+                              {"ids", structure},
+                              {"factor", element},
+                              {"width", integer, false},
+                              {"elements", integer, false}});
+  const auto scattered =
+      takes({"elements", "segments", "segment_stride"}, {"ids", "data", "out"}, {{"axes", structure}});
+  const Names pooled{"height", "width", "data_height", "data_width"};
+  const auto frames = optional({"depth", "data_depth", "first_frame"});
+  const Names regions{"elements",       "outputs",     "channels",     "height",
+                      "width",          "data_height", "data_width",   "region_stride",
+                      "channel_stride", "row_stride",  "column_stride"};
 #define DETSHIM_NAMED(name) Replacement::name, #name
   return {
       {DETSHIM_NAMED(unsorted_segment_reduce),
@@ -81,20 +101,10 @@ std::vector<ReplacementSpec> make_specs() {
               "pad_y", "pad_x", "data_height", "data_width", "data_channels"},
              {"image", "data", "out"}, {{"elements", integer, false}}),
        true},
-      {DETSHIM_NAMED(index_add),
-       {real_type, index},
-       takes({"out_axis", "data_axis", "segments"}, {},
-             {{"out", structure},
-              {"data", structure},
-              {"ids", structure},
-              {"factor", element},
-              {"width", integer, false},
-              {"elements", integer, false}}),
-       true},
-      {DETSHIM_NAMED(strided_scatter_add),
-       {real_type, index},
-       takes({"elements", "segments", "segment_stride"}, {"ids", "data", "out"}, {{"axes", structure}}),
-       true},
+      {DETSHIM_NAMED(index_add), {real_type, index}, indexed, true},
+      {DETSHIM_NAMED(index_multiply), {real_type, index}, indexed, true},
+      {DETSHIM_NAMED(strided_scatter_add), {real_type, index}, scattered, true},
+      {DETSHIM_NAMED(strided_scatter_multiply), {real_type, index}, scattered, true},
       {DETSHIM_NAMED(interpolation_grad),
        {real_type, {"filter", {"linear", "cubic", "smooth-linear", "smooth-cubic"}}},
        {{"out", structure},
@@ -108,6 +118,76 @@ std::vector<ReplacementSpec> make_specs() {
        {real_type},
        takes({"height", "width", "data_height", "data_width", "channels"}, {"data", "out"},
              {{"scale_y", real}, {"scale_x", real}, {"corners", flag}, {"elements", integer, false}})},
+      {DETSHIM_NAMED(strided_bincount),
+       {wide_type, {"index", {"i8", "i16", "i32", "i64"}}},
+       takes({"bins", "least", "most", "elements"}, {},
+             {{"out", structure}, {"data", structure}, {"ids", structure}}),
+       true},
+      {DETSHIM_NAMED(bag_max_grad),
+       {real_type, index},
+       takes({"rows", "width", "outputs", "skipped"}, {"ids", "data", "out"})},
+      {DETSHIM_NAMED(embedding_grad),
+       {real_type, index},
+       takes({"rows", "width", "skipped"}, {"ids", "sources", "counts", "data", "out"})},
+      {DETSHIM_NAMED(grid_sample_grad),
+       {real_type},
+       takes({"mode", "padding"}, {},
+             {{"out", structure},
+              {"data", structure},
+              {"grid", structure},
+              {"corners", flag},
+              {"wants_out", flag}}),
+       true},
+      {DETSHIM_NAMED(pad_grad),
+       {real_type, {"edge", {"reflect", "replicate"}}},
+       takes({"left"}, {},
+             optional({"top", "front", "first_channel", "first_image"},
+                      {{"out", structure}, {"data", structure}})),
+       true},
+      {DETSHIM_NAMED(flat_reflection_grad),
+       {real_type},
+       takes({"width", "left", "right"}, {"data", "out"},
+             optional({"height", "top", "bottom", "channels", "first_channel", "first_image"}))},
+      {DETSHIM_NAMED(adaptive_average_grad), {real_type}, takes(pooled, {"data", "out"}, frames)},
+      {DETSHIM_NAMED(average_pool_grad),
+       {real_type},
+       takes({"window_z", "window_y", "window_x", "stride_z", "stride_y", "stride_x", "pad_z", "pad_y",
+              "pad_x", "first_frame", "divisor"},
+             {}, {{"out", structure}, {"data", structure}, {"counts_padding", flag}}),
+       true},
+      {DETSHIM_NAMED(adaptive_max_grad), {real_type}, takes(pooled, {"ids", "data", "out"}, frames)},
+      {DETSHIM_NAMED(max_pool_3d_grad),
+       {real_type},
+       takes(pooled, {"ids", "data", "out"},
+             {{"batch"}, {"channels"}, {"depth"}, {"data_depth"}, {"first_frame"}, {"channels_last", flag}})},
+      {DETSHIM_NAMED(fractional_max_grad),
+       {real_type},
+       {{"out", structure}, {"data", structure}, {"ids", structure}},
+       true},
+      {DETSHIM_NAMED(nll_loss),
+       {real_type},
+       takes({"classes", "pixels", "image_blocks", "skipped"},
+             {"data", "labels", "weights", "out", "total_weight"})},
+      {DETSHIM_NAMED(ctc_label_grad),
+       {wide_type, index},
+       takes({"batch", "classes", "states", "sequence_states", "state_stride", "out_moment_stride",
+              "out_class_stride", "moment_stride", "sequence_stride", "class_stride", "label_stride",
+              "data_stride"},
+             {"lengths", "label_lengths", "label_starts", "labels", "scores", "forward", "backward", "losses",
+              "data", "out"},
+             {{"zeroes_infinity", flag}})},
+      {DETSHIM_NAMED(prefix_scan), {real_type, op}, takes({"elements", "first_tile"}, {"data", "out"})},
+      {DETSHIM_NAMED(roi_align_grad),
+       {crop_type},
+       takes(regions, {"regions", "data", "out"}, {{"ratio"}, {"scale", element}, {"aligned", flag}})},
+      {DETSHIM_NAMED(roi_pool_grad), {crop_type}, takes(regions, {"regions", "ids", "data", "out"})},
+      {DETSHIM_NAMED(deformable_input_grad),
+       {crop_type},
+       takes({"elements", "batch", "channels", "groups", "height", "width", "filter_height", "filter_width",
+              "data_height", "data_width", "stride_y", "stride_x", "rate_y", "rate_x", "pad_y", "pad_x"},
+             {"offsets", "mask", "data", "out"}, {{"has_mask", flag}})},
+      {DETSHIM_NAMED(whole_counts), {wide_type}, {{"elements"}}},
+      {DETSHIM_NAMED(one_block_wide), {}, {}},
   };
 #undef DETSHIM_NAMED
 }

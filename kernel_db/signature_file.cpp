@@ -199,6 +199,8 @@ void read_redirect(const toml::table& table, Signature& signature) {
   if (const toml::node* harmless = table.get("harmless")) {
     signature.harmless = expect<bool>(*harmless, "'harmless'", "true or false").get();
   }
+  if (signature.replacement->arguments.empty() && !table.contains("options") && !table.contains("arguments"))
+    return;
   read_options(table_of(required(table, "options"), "'options'"), signature);
 
   const toml::table& arguments = table_of(required(table, "arguments"), "'arguments'");

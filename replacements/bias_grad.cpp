@@ -38,7 +38,7 @@ Plan bias_grad(const Arguments& arguments) {
       arguments.has("batch") ? arguments.count("batch") : arguments.count("elements") / (channels * image);
   const BiasGrad job{arguments.dtype("dtype"), batch, channels, image, arguments.pointer("data"),
                      arguments.pointer("out")};
-  return {{job.dtype, job.out, channels, StoredTerms{job.dtype, batch, channels, image, job.data}},
+  return {{{job.dtype, job.out, channels, StoredTerms{job.dtype, batch, channels, image, job.data}}},
           [job](Queue& queue) { bias_grad(queue, job); }};
 }
 

@@ -11,7 +11,7 @@ namespace detshim {
 namespace {
 
 // Eigen clears the output in a kernel of its own, unless the reduction is a single block.
-bool clears_output(const Arguments& arguments) { return arguments.grid_blocks() == 1; }
+bool clears_output(const Arguments& arguments) { return arguments.shape().grid == std::array{1U, 1U, 1U}; }
 
 Plan reduce_rows(const Arguments& arguments, RowOp op) {
   const RowReduce job{.dtype = arguments.dtype("dtype"),
@@ -21,9 +21,9 @@ Plan reduce_rows(const Arguments& arguments, RowOp op) {
                       .length = arguments.count("columns"),
                       .data = arguments.pointer("data"),
                       .out = arguments.pointer("out")};
-  return {{job.dtype, job.out, job.rows,
-           StoredTerms{job.dtype, 1, job.rows, op == RowOp::max ? 0 : job.length,
-                       op == RowOp::sum ? job.data : nullptr}},
+  return {{{job.dtype, job.out, job.rows,
+            StoredTerms{job.dtype, 1, job.rows, op == RowOp::max ? 0 : job.length,
+                        op == RowOp::sum ? job.data : nullptr}}},
           [job](Queue& queue) { row_reduce(queue, job); }};
 }
 
@@ -48,7 +48,7 @@ Plan sparse_cross_entropy_loss(const Arguments& arguments) {
   const SparseLossParams params{static_cast<int>(rows),       labels,
                                 clears_output(arguments),     arguments.pointer("logits"),
                                 arguments.pointer("sum_exp"), arguments.pointer("out")};
-  return {{dtype, params.out, rows, StoredTerms{dtype, 1, rows}}, [dtype, params](Queue& queue) {
+  return {{{dtype, params.out, rows, StoredTerms{dtype, 1, rows}}}, [dtype, params](Queue& queue) {
             if (params.rows > 0)
               queue.launch({"sparse_loss", name_of(dtype)}, ceil_div(params.rows, kThreads), kThreads,
                            params);

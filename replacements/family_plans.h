@@ -2,11 +2,13 @@
 // how much rounding each output may have.
 #pragma once
 
+#include <cfloat>
 #include <initializer_list>
 #include <limits>
 #include <optional>
 
 #include "replacements/engines/column_sums.h"
+#include "replacements/engines/plane_sums.h"
 #include "replacements/engines/reduce_by_key.h"
 #include "replacements/replacements.h"
 
@@ -33,6 +35,22 @@ inline int small_product(std::initializer_list<std::int64_t> sizes) {
   return static_cast<int>(*product);
 }
 
+// An argument of the op's own type.
+inline double element_of(const Arguments& arguments, std::string_view name) {
+  return with_real(arguments.dtype("dtype"), [bits = arguments.bits(name)]<class T>(T value) -> double {
+    std::memcpy(static_cast<void*>(&value), &bits, sizeof(value));
+    return widen(value);
+  });
+}
+
+// How far an interpolated term may be from the original's. A weight is only as precise as a position in an
+// image whose sides add up to `sides`. The original also rounds weights and terms to its type.
+inline double interpolation_error(DType dtype, std::int64_t sides) {
+  const double roundings = 16.0 + 4.0 * static_cast<double>(sides);
+  if (dtype == DType::f64) return DBL_EPSILON * roundings;
+  return FLT_EPSILON * roundings + (dtype == DType::f32 ? 0 : 2 * epsilon_of(dtype));
+}
+
 // Calls visit(T{}, copy), with a copy of the description that points at host copies of its inputs.
 template <class Family, class Visit>
 void on_host(Family family, DType dtype, const Fetch& fetch, const Visit& visit) {
@@ -46,16 +64,17 @@ void on_host(Family family, DType dtype, const Fetch& fetch, const Visit& visit)
 // `dtype` is T. `job` gives the shape and the output.
 template <class Family>
 Plan plan_computed_rows(const Family& family, DType dtype, ReduceByKey job, double term_error = 0) {
-  job.sorted = false;
+  job.sorted = kHasSortedIds<Family>;
   const auto list_terms = [=](const Fetch& fetch, Loads& loads) {
     on_host(family, dtype, fetch, [&]<class T>(T, const Family& rows) {
       for (std::int64_t row = 0; row < job.rows; ++row) {
-        loads.add_row(rows.template id<T>(row), job.width, 1,
-                      [&](std::int64_t column) { return rows.template load<T, 1>(row, column).at[0]; });
+        loads.add_row(rows.template id<T>(row), job.width, 1, [&](std::int64_t column) {
+          return job.product ? 0 : rows.template load<T, 1>(row, column).at[0];
+        });
       }
     });
   };
-  return {{job.dtype, job.out, job.segments * job.width, list_terms, term_error}, [=](Queue& queue) {
+  return {{{job.dtype, job.out, job.segments * job.width, list_terms, term_error}}, [=](Queue& queue) {
             const ComputedRows rows = ComputedRows::of(family, dtype);
             ReduceByKey whole = job;
             whole.computed = &rows;
@@ -75,8 +94,27 @@ Plan plan_column_sums(const Family& family, DType dtype, const ColumnSums& job, 
       }
     });
   };
-  return {{job.dtype, job.out, job.outputs, list_terms, term_error},
+  return {{{job.dtype, job.out, job.outputs, list_terms, term_error}},
           [=](Queue& queue) { column_sums(queue, job, Family::kName, dtype, &family); }};
+}
+
+template <class Family>
+Plan plan_plane_sums(const Family& family, const PlaneSums& job, double term_error = 0) {
+  const auto list_terms = [=](const Fetch& fetch, Loads& loads) {
+    on_host(family, job.dtype, fetch, [&]<class T>(T, const Family& sums) {
+      const Cells cells{0, static_cast<unsigned>(job.cells)};
+      for (int index = 0; index < job.planes; ++index) {
+        const auto plane = sums.plane(index);
+        for (int step = 0; step < job.steps; ++step) {
+          sums.template spread<T>(sums.template read<T>(plane, step), cells, [&](int cell, double term) {
+            if (cells.holds(cell)) loads.add(plane.out + cell * job.cell_stride, term);
+          });
+        }
+      }
+    });
+  };
+  return {{{job.dtype, job.out, job.outputs, list_terms, term_error}},
+          [=](Queue& queue) { plane_sums(queue, job, Family::kName, &family); }};
 }
 
 }  // namespace detshim

@@ -42,7 +42,9 @@ bool sums_agree(const Footprint& footprint, const Snapshot& snapshot, std::int64
   const auto [epsilon, least, most] = limits_of(footprint.dtype);
   const Load& load = snapshot.loads.of_output[i];
   const double count = load.count + 4;
-  const double magnitude = load.magnitude + std::fabs(value_at(snapshot.before.data(), footprint.dtype, i));
+  const double magnitude =
+      load.magnitude +
+      (footprint.overwrites ? 0 : std::fabs(value_at(snapshot.before.data(), footprint.dtype, i)));
   // Each addition can lose a rounding of the total, all in one direction. Where terms cancel, the sums on
   // the way are larger than the total, and their roundings add up like a random walk.
   const double bound = count * (epsilon * std::fabs(ours) + least) + epsilon * std::sqrt(count) * magnitude +
@@ -53,7 +55,10 @@ bool sums_agree(const Footprint& footprint, const Snapshot& snapshot, std::int64
 
 }  // namespace
 
+double epsilon_of(DType dtype) { return limits_of(dtype).epsilon; }
+
 void Loads::add(std::int64_t output, double term) {
+  if (grows && output >= std::ssize(of_output)) of_output.resize(output + 1);
   Load& load = of_output.at(output);
   load.count += 1;
   load.magnitude += std::fabs(term);
@@ -61,7 +66,7 @@ void Loads::add(std::int64_t output, double term) {
 }
 
 Loads Footprint::loads(const Fetch& fetch) const {
-  Loads all{std::vector<Load>(outputs)};
+  Loads all{std::vector<Load>(is_open_ended ? 0 : outputs), 0, is_open_ended};
   if (outputs > 0) list_terms(fetch, all);
   return all;
 }
@@ -77,18 +82,19 @@ void StoredTerms::operator()(const Fetch& fetch, Loads& loads) const {
 }
 
 std::optional<std::string> difference_beyond_rounding(const Footprint& footprint, const Snapshot& snapshot) {
+  const std::int64_t outputs = std::ssize(snapshot.loads.of_output);
   std::int64_t differing = 0;
   std::int64_t first = 0;
-  for (std::int64_t i = 0; i < footprint.outputs; ++i) {
+  for (std::int64_t i = 0; i < outputs; ++i) {
     if (!(footprint.assigns ? assignments_agree : sums_agree)(footprint, snapshot, i) && differing++ == 0)
       first = i;
   }
   if (differing == 0) return std::nullopt;
   if (footprint.assigns)
-    return fmt::format("{} of {} values differ, the first at {}", differing, footprint.outputs, first);
+    return fmt::format("{} of {} values differ, the first at {}", differing, outputs, first);
   return fmt::format(
       "{} of {} values differ beyond rounding; at {} the original gives {} and the replacement {}", differing,
-      footprint.outputs, first, value_at(snapshot.original.data(), footprint.dtype, first),
+      outputs, first, value_at(snapshot.original.data(), footprint.dtype, first),
       value_at(snapshot.replacement.data(), footprint.dtype, first));
 }
 

@@ -23,13 +23,14 @@ struct Load {
 struct Loads {
   std::vector<Load> of_output;
   double largest_term = 0;
+  bool grows = false;  // to take in each output that gets a term
 
   void add(std::int64_t output, double term);
 
   // Adds term(i) for the `width` x `inner` elements of a row, unless the output has no row `id`.
   template <class Term>
   void add_row(std::int64_t id, std::int64_t width, std::int64_t inner, const Term& term) {
-    if (id < 0 || id >= std::ssize(of_output) / width) return;
+    if (id < 0 || (!grows && id >= std::ssize(of_output) / width)) return;
     for (std::int64_t i = 0; i < width * inner; ++i) add(id * width + i / inner, term(i));
   }
 };
@@ -43,6 +44,10 @@ struct Footprint {
   double term_error = 0;
   // Each term replaces the output, so the original has no one result where there are several.
   bool assigns = false;
+  // What the output held does not count.
+  bool overwrites = false;
+  // The launch does not tell the output's size, so it is taken to end with the last one that has a term.
+  bool is_open_ended = false;
 
   [[nodiscard]] Loads loads(const Fetch& fetch) const;
 };
@@ -65,6 +70,8 @@ struct Snapshot {
   Loads loads;
   std::string before, replacement, original;
 };
+
+double epsilon_of(DType dtype);
 
 // Describes the difference, if rounding in another order cannot explain it.
 std::optional<std::string> difference_beyond_rounding(const Footprint& footprint, const Snapshot& snapshot);

@@ -15,6 +15,13 @@ DETSHIM_HD int floor_of(R position) {
 // The nearest pixel of an axis that has `size`.
 DETSHIM_HD int within(int pixel, int size) { return pixel < 0 ? 0 : pixel < size ? pixel : size - 1; }
 
+// Keys's cubic with the parameter `a`, at a distance of 0 to 2.
+template <class R>
+DETSHIM_HD R keys_cubic(R x, R a) {
+  return x < 1 ? fused(times(fused(a + 2, x, -a - 3), x), x, R{1})
+               : times(fused(fused(x - 5, x, R{8}), x, R{-4}), a);
+}
+
 struct Between {
   int low;
   int high;        // low again, if the position is on a pixel

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <vector>
 
 #include "kernel_db/arguments.h"
 #include "replacements/footprint.h"
@@ -12,15 +14,23 @@ namespace detshim {
 class Queue;
 struct ReduceByKey;
 
-// A replacement for one launch, ready to be enqueued.
-struct Plan {
-  Footprint footprint;
-  std::function<void(Queue&)> enqueue;
+// A launch of the original kernel in a form that is deterministic.
+struct Rerun {
+  bool one_block_wide = false;                // the grid's first size is 1
+  std::optional<std::size_t> cleared_flag{};  // this parameter is false
 };
 
-inline Plan nothing_to_do() {
-  return {{}, [](Queue&) {}};
-}
+// A replacement for one launch, ready to be enqueued.
+struct Plan {
+  std::vector<Footprint> footprints;  // they do not overlap; none if the result cannot be verified
+  std::function<void(Queue&)> enqueue = [](Queue&) {};
+  std::optional<Rerun> rerun{};  // follows what was enqueued
+};
+
+inline Plan nothing_to_do() { return {{Footprint{}}}; }
+
+// One after the other.
+Plan joined(std::vector<Plan> plans);
 
 // Each throws Declined if the launch asks for something that its replacement cannot do.
 Plan plan_replacement(const Arguments& arguments);
@@ -46,6 +56,25 @@ Plan index_add(const Arguments& arguments);
 Plan strided_scatter_add(const Arguments& arguments);
 Plan interpolation_grad(const Arguments& arguments);
 Plan bilinear_grad(const Arguments& arguments);
+Plan strided_bincount(const Arguments& arguments);
+Plan bag_max_grad(const Arguments& arguments);
+Plan embedding_grad(const Arguments& arguments);
+Plan grid_sample_grad(const Arguments& arguments);
+Plan pad_grad(const Arguments& arguments);
+Plan flat_reflection_grad(const Arguments& arguments);
+Plan adaptive_average_grad(const Arguments& arguments);
+Plan average_pool_grad(const Arguments& arguments);
+Plan adaptive_max_grad(const Arguments& arguments);
+Plan max_pool_3d_grad(const Arguments& arguments);
+Plan fractional_max_grad(const Arguments& arguments);
+Plan nll_loss(const Arguments& arguments);
+Plan ctc_label_grad(const Arguments& arguments);
+Plan prefix_scan(const Arguments& arguments);
+Plan roi_align_grad(const Arguments& arguments);
+Plan roi_pool_grad(const Arguments& arguments);
+Plan deformable_input_grad(const Arguments& arguments);
+Plan whole_counts(const Arguments& arguments);
+Plan one_block_wide(const Arguments& arguments);
 
 // Runs the job on the engine that suits its shape.
 void segment_reduce(Queue& queue, const ReduceByKey& job);

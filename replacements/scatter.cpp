@@ -48,7 +48,7 @@ Plan plan_update(const Arguments& arguments, IndexedRows rows, std::int64_t segm
       loads.add_row(copy.id(row), rows.width, 1, [](std::int64_t) { return 0.0; });
     }
   };
-  return {{job.dtype, job.out, segments * rows.width, list_terms, 0, update == Update::assign},
+  return {{{job.dtype, job.out, segments * rows.width, list_terms, 0, update == Update::assign}},
           [job](Queue& queue) { ordered_scatter(queue, job); }};
 }
 

@@ -42,10 +42,10 @@ void segment_reduce(Queue& queue, const ReduceByKey& job) {
 }
 
 Plan plan_segment_reduce(const ReduceByKey& job) {
-  return {
-      {job.dtype, job.out, job.segments * job.width,
-       StoredTerms{job.dtype, job.rows, job.width, 1, job.product ? nullptr : job.data, job.ids, job.index}},
-      [job](Queue& queue) { segment_reduce(queue, job); }};
+  return {{{job.dtype, job.out, job.segments * job.width,
+            StoredTerms{job.dtype, job.rows, job.width, 1, job.product ? nullptr : job.data, job.ids,
+                        job.index}}},
+          [job](Queue& queue) { segment_reduce(queue, job); }};
 }
 
 Plan unsorted_segment_reduce(const Arguments& arguments) {

@@ -1,4 +1,5 @@
 #include "replacements/engines/computed_rows.cuh"
+#include "replacements/engines/plane_sums.cuh"
 #include "replacements/strided_rows.h"
 
 namespace detshim {
@@ -7,5 +8,11 @@ DETSHIM_COMPUTED_ROW_KERNELS(strided, StridedRows, f16)
 DETSHIM_COMPUTED_ROW_KERNELS(strided, StridedRows, bf16)
 DETSHIM_COMPUTED_ROW_KERNELS(strided, StridedRows, f32)
 DETSHIM_COMPUTED_TREE_KERNELS(strided, StridedRows, f64)
+
+#define DETSHIM_STRIDED_KERNELS(T)                          \
+  DETSHIM_COMPUTED_PRODUCT_KERNELS(strided, StridedRows, T) \
+  DETSHIM_PLANE_SUM_KERNELS(strided_planes, StridedPlanes, T)
+
+DETSHIM_FOR_EACH_REAL(DETSHIM_STRIDED_KERNELS)
 
 }  // namespace detshim

@@ -1,10 +1,12 @@
 #include "replacements/torch_tensors.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <ranges>
 #include <utility>
 
-#include "kernel_db/declined.h"
+#include "replacements/family_plans.h"
 
 namespace detshim::torch {
 namespace {
@@ -40,6 +42,67 @@ Tensor tensor_in(Bytes bytes, std::size_t rank, std::size_t room, std::size_t wi
 }
 
 }  // namespace
+
+int count_of(const Tensor& tensor) {
+  int count = 1;
+  for (const Axis& axis : tensor.axes) count = small_product({count, axis.size});
+  return count;
+}
+
+int length_of(const Tensor& tensor) {
+  std::int64_t length = 1;
+  for (const Axis& axis : tensor.axes) length += small_product({axis.size - 1, axis.stride});
+  return small_product({length});
+}
+
+bool is_dense(Tensor tensor) {
+  std::ranges::sort(tensor.axes, {}, &Axis::stride);
+  std::int64_t count = 1;
+  return std::ranges::all_of(tensor.axes, [&count](const Axis& axis) {
+    return axis.size == 1 || axis.stride == std::exchange(count, count * axis.size);
+  });
+}
+
+std::int64_t pixel_stride(const Tensor& tensor, std::size_t first_axis) {
+  std::int64_t stride = 1;
+  std::int64_t pixels = 1;
+  for (const Axis& axis : tensor.axes | std::views::drop(first_axis) | std::views::reverse) {
+    if (pixels == 1) stride = axis.stride;
+    if (axis.size > 1 && axis.stride != stride * pixels)
+      throw Declined("its output has gaps between its rows");
+    pixels = small_product({pixels, axis.size});
+  }
+  return stride;
+}
+
+Tensor contiguous(void* data, const std::vector<std::int64_t>& sizes) {
+  Tensor tensor{data, std::vector<Axis>(sizes.size())};
+  std::int64_t stride = 1;
+  for (std::size_t i = sizes.size(); i-- > 0; stride = small_product({stride, sizes[i]})) {
+    if (sizes[i] < 0) decline_sizes();
+    tensor.axes[i] = {sizes[i], stride};
+  }
+  return tensor;
+}
+
+Tensor narrowed(Tensor tensor, DType dtype, std::size_t axis, std::int64_t first, std::int64_t count) {
+  if (axis >= tensor.axes.size() || first + count > tensor.axes[axis].size) decline_sizes();
+  tensor.data = static_cast<std::byte*>(tensor.data) + first * tensor.axes[axis].stride * size_of(dtype);
+  tensor.axes[axis].size = count;
+  return tensor;
+}
+
+std::vector<Slab> slabs_of(std::int64_t first, std::int64_t count, std::int64_t frames) {
+  if (frames == 0) decline_sizes();
+  std::vector<Slab> slabs;
+  for (const std::int64_t end = first + count; first < end;
+       first += slabs.back().planes * slabs.back().frames) {
+    const std::int64_t frame = first % frames;
+    const std::int64_t taken = std::min(frames - frame, end - first);
+    slabs.push_back({first / frames, taken == frames ? (end - first) / frames : 1, frame, taken});
+  }
+  return slabs;
+}
 
 Tensor read_tensor_info(Bytes bytes) {
   const std::size_t width = bytes.size() / (2 * kMostAxes);

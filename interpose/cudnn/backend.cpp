@@ -197,8 +197,10 @@ Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack)
   const auto original = [&] { return real(handle, plan, pack); };
   const auto record = find_record(plan);
   const auto config = record ? record->child(kPlanConfig) : nullptr;
+  // cuDNN does not mark its attention gradient, which varies, so only a convolution's mark is believed.
   std::optional<Vouching> vouching;
-  if (record && record->deterministic == true) vouching.emplace();
+  if (config && record->deterministic == true && (record->choice || convolution_in(graph_of(*config).get())))
+    vouching.emplace();
   if (!config || settings().leaves_alone(kConvolutionSteering)) return original();
 
   if (record->choice) {

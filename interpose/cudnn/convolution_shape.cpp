@@ -6,16 +6,6 @@
 namespace detshim::cudnn {
 namespace {
 
-std::optional<DType> dtype_of(std::int64_t data_type) {
-  switch (data_type) {
-    case kFloat: return DType::f32;
-    case kDouble: return DType::f64;
-    case kHalf: return DType::f16;
-    case kBfloat16: return DType::bf16;
-    default: return std::nullopt;
-  }
-}
-
 bool fits(const std::vector<std::int64_t>& values, std::size_t count, std::int64_t lowest) {
   return values.size() == count && std::ranges::all_of(values, [lowest](std::int64_t value) {
            return value >= lowest && value <= std::numeric_limits<int>::max();
@@ -31,6 +21,27 @@ void spread(const std::vector<std::int64_t>& from, std::size_t lead, T filler, T
 }
 
 }  // namespace
+
+std::optional<DType> dtype_of(std::int64_t data_type) {
+  switch (data_type) {
+    case kFloat: return DType::f32;
+    case kDouble: return DType::f64;
+    case kHalf: return DType::f16;
+    case kBfloat16: return DType::bf16;
+    default: return std::nullopt;
+  }
+}
+
+TensorShape read_tensor(const Library& library, Descriptor tensor) {
+  constexpr int kMaxAxes = 8;
+  DataType type{};
+  int axes = 0;
+  int sizes[kMaxAxes] = {};
+  int strides[kMaxAxes] = {};
+  if (library.get_tensor(tensor, kMaxAxes, &type, &axes, sizes, strides) != kSuccess) return {};
+  axes = std::clamp(axes, 0, kMaxAxes);
+  return {type, {sizes, sizes + axes}, {strides, strides + axes}};
+}
 
 std::optional<ConvGeometry> geometry_of(ConvDirection direction, const ConvolutionShape& shape) {
   const std::size_t axes = shape.strides.size();

@@ -1,10 +1,10 @@
-// A convolution as either of cuDNN's interfaces describes it.
+// A convolution and its tensors, as either of cuDNN's interfaces describes them.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "interpose/cudnn/abi.h"
+#include "interpose/cudnn/library.h"
 #include "replacements/convolution_geometry.h"
 
 namespace detshim::cudnn {
@@ -14,6 +14,11 @@ struct TensorShape {
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> strides;
 };
+
+std::optional<DType> dtype_of(std::int64_t data_type);
+
+// From a legacy descriptor. It has no axes if cuDNN cannot read it.
+TensorShape read_tensor(const Library& library, Descriptor tensor);
 
 struct ConvolutionShape {
   TensorShape x, w, y;

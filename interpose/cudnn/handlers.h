@@ -51,6 +51,15 @@ Status on_set_pooling_nd(Status (*real)(Descriptor, int, int, int, const int*, c
                          Descriptor pooling, int mode, int nan_option, int axes, const int* window,
                          const int* padding, const int* strides);
 
+// sampler.cpp
+using SamplerBackward = Status (*)(Handle, Descriptor, const void*, Descriptor, void*, const void*,
+                                   Descriptor, void*, const void*, Descriptor, void*, void*, const void*,
+                                   void*);
+Status on_sampler_backward(SamplerBackward real, Handle handle, Descriptor sampler, const void* alpha,
+                           Descriptor x, void* x_data, const void* beta, Descriptor dx, void* dx_data,
+                           const void* grid_alpha, Descriptor dy, void* dy_data, void* grid,
+                           const void* grid_beta, void* grid_gradient);
+
 // ctc.cpp
 using CtcWorkspace = Status (*)(Handle, Descriptor, Descriptor, const int*, const int*, const int*, int,
                                 Descriptor, std::size_t*);

@@ -56,15 +56,6 @@ std::vector<std::int64_t> widen(const int* values, int count) {
 }
 
 // A descriptor that cannot be read gives an empty shape, which geometry_of turns down.
-TensorShape read_tensor(const Library& library, Descriptor tensor) {
-  DataType type{};
-  int axes = 0;
-  int sizes[kMaxAxes] = {};
-  int strides[kMaxAxes] = {};
-  if (library.get_tensor(tensor, kMaxAxes, &type, &axes, sizes, strides) != kSuccess) return {};
-  return {type, widen(sizes, axes), widen(strides, axes)};
-}
-
 TensorShape read_filter(const Library& library, Descriptor filter) {
   DataType type{};
   Format format{};

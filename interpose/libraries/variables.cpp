@@ -30,6 +30,7 @@ std::optional<std::string> pin(std::string_view id, std::string_view name, const
 
 constexpr const char* kRnnTuning = "TF_CUDNN_RNN_USE_AUTOTUNE";
 constexpr const char* kBlasWorkspace = "CUBLAS_WORKSPACE_CONFIG";
+constexpr const char* kAttentionOrder = "TORCH_CUDNN_SDPA_DEPRIORITIZED";
 constexpr const char* kCollectiveAlgorithm = "NCCL_ALGO";
 
 std::optional<std::string> pin_rnn_tuning(const char* value, const Module& reader) {
@@ -50,12 +51,19 @@ std::optional<std::string> pin_collective_algorithm(const char* value, const Mod
   return pin(kCollectiveSteering, kCollectiveAlgorithm, value, {"Ring"});
 }
 
+// PyTorch then prefers flash attention, whose gradient has a remedy, to cuDNN's.
+std::optional<std::string> pin_attention_order(const char* value, const Module& reader) {
+  if (!reader.file_name().starts_with("libc10") || value) return std::nullopt;
+  return pin(kAttentionSteering, kAttentionOrder, value, {"1"});
+}
+
 }  // namespace
 
-constinit const std::array<SteeredVariable, 4> kSteeredVariables{
+constinit const std::array<SteeredVariable, 5> kSteeredVariables{
     {{"XLA_FLAGS", steer_xla_flags},
      {kRnnTuning, pin_rnn_tuning},
      {kBlasWorkspace, pin_blas_workspace},
+     {kAttentionOrder, pin_attention_order},
      {kCollectiveAlgorithm, pin_collective_algorithm}}};
 
 char* steer_variable(const SteeredVariable& variable, char* value, const void* caller) noexcept {

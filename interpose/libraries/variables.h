@@ -16,7 +16,7 @@ struct SteeredVariable {
   std::optional<std::string> (*answer)(const char* value, const Module& reader);
 };
 
-extern const std::array<SteeredVariable, 4> kSteeredVariables;
+extern const std::array<SteeredVariable, 5> kSteeredVariables;
 
 // What getenv returns to the code at `caller`.
 char* steer_variable(const SteeredVariable& variable, char* value, const void* caller) noexcept;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #ifdef __CUDACC__
 #define DETSHIM_HD __host__ __device__ __forceinline__
@@ -29,6 +30,13 @@ DETSHIM_HD constexpr int ceil_log2(std::int64_t value) {
   int log2 = 0;
   while (std::int64_t{1} << log2 < value) ++log2;
   return log2;
+}
+
+template <class To, class From>
+DETSHIM_HD To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof(to));
+  return to;
 }
 
 DETSHIM_HD bool is_vector_aligned(const void* pointer) {
@@ -61,6 +69,8 @@ DETSHIM_HD float times(float a, float b) { return __fmul_rn(a, b); }
 DETSHIM_HD double times(double a, double b) { return __dmul_rn(a, b); }
 DETSHIM_HD float fused(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 DETSHIM_HD double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
+DETSHIM_HD float exponential(float x) { return expf(x); }
+DETSHIM_HD double exponential(double x) { return exp(x); }
 #else
 template <class T>
 DETSHIM_HD T times(T a, T b) {
@@ -69,6 +79,14 @@ DETSHIM_HD T times(T a, T b) {
 template <class T>
 DETSHIM_HD T fused(T a, T b, T c) {
   return static_cast<T>(double{a} * b + c);
+}
+// Good to about six digits.
+template <class T>
+DETSHIM_HD T exponential(T x) {
+  constexpr int kSquarings = 30;
+  double power = x < -1000 ? 0 : 1 + double{x} / (1 << kSquarings);
+  for (int i = 0; i < kSquarings; ++i) power *= power;
+  return static_cast<T>(power);
 }
 #endif
 

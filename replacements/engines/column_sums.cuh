@@ -17,11 +17,21 @@ __device__ __forceinline__ void sum_share(const ColumnSumsParams& p, const Famil
     });
 }
 
+template <class Family>
+__device__ __forceinline__ auto outputs_of(const Family& family, unsigned column) {
+  if constexpr (requires { family.outputs(column); }) {
+    return family.outputs(column);
+  } else {
+    return [&family, column](int i) { return family.output(column, i); };
+  }
+}
+
 // For a thread that has a whole column to itself.
 template <class Out, class Family, class A, int N>
 __device__ __forceinline__ void add_to_outputs(const ColumnSumsParams& p, const Family& family,
                                                unsigned column, const A (&sums)[N]) {
   constexpr int kRun = Family::kRun;
+  const auto output = outputs_of(family, column);
 #pragma unroll
   for (int i = 0; i < N; i += kRun) {
     Pack<A, kRun> run;
@@ -30,10 +40,10 @@ __device__ __forceinline__ void add_to_outputs(const ColumnSumsParams& p, const 
     for (int j = 0; j < kRun; ++j) {
       run.at[j] = sums[i + j];
       has_terms = has_terms || run.at[j] != 0 || !signbit(run.at[j]);
-      length += family.output(column, i + j) != kNoId ? 1 : 0;
+      length += output(i + j) != kNoId ? 1 : 0;
     }
     if (length == 0 || !has_terms) continue;
-    Out* out = static_cast<Out*>(p.out) + family.output(column, i);
+    Out* out = static_cast<Out*>(p.out) + output(i);
     if (length == kRun && reinterpret_cast<std::uintptr_t>(out) % alignof(Pack<Out, kRun>) == 0) {
       fold_into<Sum>(out, run);
       continue;

@@ -6,9 +6,9 @@
 //   kRun                                so many of them in a row lie side by side, or do not exist
 //   Out<T>                              the output's type
 //   output(column, i)                   where the column's i-th sum goes, or kNoId
-//   add_terms<T>(column, share, add)    calls add(i, a, b) for each term a * b of the steps in `share`. With
-//   a
-//                                       fourth argument that is false, the term is left out without a branch
+//   outputs(column)                     optional: the same as a function of i, where finding a column is slow
+//   add_terms<T>(column, share, add)    calls add(i, a, b) for each term a * b of the steps in `share`. A
+//                                       fourth argument that is false leaves the term out without a branch
 //   for_each_input<T>(visit)            calls visit(pointer, bytes) for each array that it reads
 //
 // A column's steps are cut into chunks. In a chunk, threads take the steps in turn, and their sums meet in a

@@ -50,6 +50,25 @@ struct RowsOf {
   }
 };
 
+// Sorted ids may have any range, so there a thread takes the run that starts at its row, if one does.
+template <class Op, class T, class Family, class Rows>
+__device__ __forceinline__ void walk_rows(const TreeWalkParams& p, const Rows& rows) {
+  if constexpr (kHasSortedIds<Family>) {
+    const int count = p.tree.levels[0].positions;
+    const std::int64_t element = std::int64_t{blockIdx.x} * kTreeThreads + threadIdx.x;
+    int row = static_cast<int>(element / p.width);
+    const std::uint32_t key = rows.key(row, count);
+    if (key == kNoKey || (row > 0 && rows.key(row - 1, count) == key)) return;
+    TreeWalker<Accumulator<T>, Op> walker(p.tree);
+    const auto load = rows.template columns_from<1>(element % p.width);
+    for (; rows.key(row, count) == key; ++row) walker.push(row, load(row).at[0]);
+    fold_into<Op>(static_cast<T*>(p.out) + key * p.width + element % p.width,
+                  Pack<Accumulator<T>, 1>{{walker.finish()}});
+  } else {
+    walk_tree<Op, T>(p, rows, rows);
+  }
+}
+
 #define DETSHIM_COMPUTED_KERNEL(name, Family, T, Params, threads, ...)                                       \
   extern "C" __global__ void __launch_bounds__(threads, 2)                                                   \
       detshim_##name(const __grid_constant__ WithOrigin<Params> at, const __grid_constant__ Family family) { \
@@ -66,7 +85,14 @@ struct RowsOf {
   DETSHIM_COMPUTED_KERNEL(name##_##T##_single, Family, T, TreeLevelParams, kTreeThreads,    \
                           reduce_level<Sum, Accumulator<Out>, Out, 1>(p, rows))             \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_walk, Family, T, TreeWalkParams, kTreeThreads,       \
-                          walk_tree<Sum, Out>(p, rows, rows))
+                          walk_rows<Sum, Out, Family>(p, rows))
+
+// Products are rare, so they have no packed kernel.
+#define DETSHIM_COMPUTED_PRODUCT_KERNELS(name, Family, T)                                     \
+  DETSHIM_COMPUTED_KERNEL(name##_##T##_prod_single, Family, T, TreeLevelParams, kTreeThreads, \
+                          reduce_level<Product, Accumulator<Out>, Out, 1>(p, rows))           \
+  DETSHIM_COMPUTED_KERNEL(name##_##T##_prod_walk, Family, T, TreeWalkParams, kTreeThreads,    \
+                          walk_tree<Product, Out>(p, rows, rows))
 
 // All that f64 needs, because scatter_add does not take it.
 #define DETSHIM_COMPUTED_TREE_KERNELS(name, Family, T)                                   \

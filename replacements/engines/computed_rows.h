@@ -4,6 +4,7 @@
 //   Out<T>                     the output's type
 //   id<T>(row)                 the output row that this row is added to, or kNoId
 //   load<T, N>(row, column)    N of its values, as Accumulator<Out<T>>. It may be asked for a row with no id
+//   kIsSorted                  present if equal ids are side by side
 //   is_aligned()               whether `load` works for a whole pack
 //   for_each_input<T>(visit)   calls visit(pointer, bytes) for each array that it reads
 #pragma once
@@ -17,6 +18,9 @@
 namespace detshim {
 
 class Queue;
+
+template <class Family>
+inline constexpr bool kHasSortedIds = requires { Family::kIsSorted; };
 
 // A family, as the engines' host code sees it.
 struct ComputedRows {

@@ -37,6 +37,12 @@ DETSHIM_HD Accumulator<T> widen(T value) {
   return static_cast<Accumulator<T>>(value);
 }
 
+// The nearest value that a T holds.
+template <class T>
+DETSHIM_HD Accumulator<T> rounded_to(Accumulator<T> value) {
+  return widen(static_cast<T>(value));
+}
+
 template <class T>
 inline constexpr int kVectorLength = kVectorBytes / sizeof(T);
 

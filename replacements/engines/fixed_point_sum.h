@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 #include "replacements/engines/arithmetic.h"
 
@@ -25,13 +24,6 @@ struct Limbs {
     low += other.low;
   }
 };
-
-template <class To, class From>
-DETSHIM_HD To same_bits(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
 
 // A scale is the bits of a power of two, or of infinity. A sum's scale is the largest of its terms' scales.
 inline constexpr std::int32_t kNoTerms = 0;

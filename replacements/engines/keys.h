@@ -1,6 +1,7 @@
 // The key of each row or position, in the forms that the engines read.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 
 #include "kernel_db/dtype.h"
@@ -17,6 +18,14 @@ inline constexpr std::int64_t kMaxKeys = (std::int64_t{1} << 31) - 1;
 DETSHIM_HD std::int64_t index_at(const void* array, DType index, std::int64_t position) {
   return index == DType::i32 ? static_cast<const std::int32_t*>(array)[position]
                              : static_cast<const std::int64_t*>(array)[position];
+}
+
+// As in PyTorch, an index out of range is the program's error, and must not pass unseen.
+DETSHIM_HD bool is_in_bounds(std::uint64_t index, std::uint64_t size) {
+#ifdef __CUDA_ARCH__
+  if (index >= size) __assert_fail("index out of bounds", "detshim", 0, "a replacement kernel");
+#endif
+  return index < size;
 }
 
 struct alignas(8) KeyedRow {

@@ -46,7 +46,7 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
   const int element_bytes = size_of(job.dtype);
   // How wide the loads are changes the speed and never the order.
   const bool packed = job.width * element_bytes % kVectorBytes == 0 && is_vector_aligned(batch.out) &&
-                      (job.computed ? job.computed->aligned : is_vector_aligned(batch.data));
+                      (job.computed ? job.computed->aligned && !job.product : is_vector_aligned(batch.data));
   const std::string_view packing = packed ? "packed" : "single";
   TreeLevelParams params{};
   params.keys = batch.keys;
@@ -69,8 +69,9 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
     params.column_tiles = static_cast<int>(ceil_div(columns, pack_length << params.level.lanes_log2));
     const std::int64_t blocks = std::int64_t{params.level.blocks()} * params.column_tiles;
     if (const ComputedRows* computed = job.computed; computed && depth == 0) {
-      queue.launch({computed->family, name_of(computed->dtype), packing}, blocks, kTreeThreads,
-                   WithOrigin{params, batch.first_row, first_column}, computed->description);
+      queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_single" : packing},
+                   blocks, kTreeThreads, WithOrigin{params, batch.first_row, first_column},
+                   computed->description);
     } else {
       queue.launch({"tree", batch.op(), name_of(input), name_of(job.dtype), packing}, blocks, kTreeThreads,
                    params);
@@ -84,11 +85,12 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
 
 void walk_tree(Queue& queue, const Batch& batch) {
   const ReduceByKey& job = batch.job;
-  const std::int64_t blocks = ceil_div(batch.keys.range * job.width, kTreeThreads);
+  const std::int64_t starts = job.computed && job.sorted ? batch.tree.levels[0].positions : batch.keys.range;
+  const std::int64_t blocks = ceil_div(starts * job.width, kTreeThreads);
   const TreeWalkParams params{batch.tree, batch.keys, job.sorted, batch.data, batch.out, job.width};
   if (const ComputedRows* computed = job.computed) {
-    queue.launch({computed->family, name_of(computed->dtype), "walk"}, blocks, kTreeThreads,
-                 WithOrigin{params, batch.first_row}, computed->description);
+    queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_walk" : "walk"}, blocks,
+                 kTreeThreads, WithOrigin{params, batch.first_row}, computed->description);
   } else {
     queue.launch({"tree_walk", batch.op(), name_of(job.dtype)}, blocks, kTreeThreads, params);
   }

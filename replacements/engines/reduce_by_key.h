@@ -24,7 +24,7 @@ struct ReduceByKey {
   bool sorted = true;  // whether equal ids are already side by side
   const void* data = nullptr;
   void* out = nullptr;
-  const ComputedRows* computed = nullptr;  // in place of `ids` and `data`, for unsorted sums
+  const ComputedRows* computed = nullptr;  // in place of `ids` and `data`
 
   // The ids from `row` on, with a range of 1.
   [[nodiscard]] Keys keys_from(std::int64_t row) const;

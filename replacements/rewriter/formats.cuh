@@ -1,13 +1,11 @@
 // The four float types, as the rewriter's device code handles them.
 #pragma once
 
+#include "replacements/engines/arithmetic.h"
 #include "replacements/engines/element.cuh"
-#include "replacements/engines/fixed_point_sum.h"
 #include "replacements/rewriter/job.h"
 
 namespace detshim::rewriter {
-
-using fixed_point::same_bits;
 
 template <class T>
 inline constexpr PageKind kKindOf = std::is_same_v<T, f16>    ? PageKind::f16

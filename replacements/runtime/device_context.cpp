@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "kernel_db/driver_version.h"
@@ -17,9 +18,19 @@ void throw_if_built_for_newer_driver(CUresult status) {
     throw DriverError(status, driver_too_old(version, kToolkitMajor));
 }
 
+int most_shared_memory() {
+  CUdevice device = 0;
+  int bytes = 0;
+  check(driver().CtxGetDevice(&device), "identify a context's GPU");
+  check(driver().DeviceGetAttribute(&bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device),
+        "get a GPU's amount of shared memory");
+  return std::max(bytes, 48 << 10);
+}
+
 }  // namespace
 
-DeviceContext::DeviceContext(std::size_t scratch_limit) : kernels_(load_kernels()), scratch_(scratch_limit) {
+DeviceContext::DeviceContext(std::size_t scratch_limit)
+    : shared_limit_(most_shared_memory()), kernels_(load_kernels(shared_limit_)), scratch_(scratch_limit) {
   check(driver().CtxGetId(nullptr, &id_), "identify a context");
 }
 
@@ -28,7 +39,7 @@ const rewriter::Pool& DeviceContext::pool() {
   return pool_ ? *pool_ : pool_.emplace(scratch_);
 }
 
-DeviceContext::Kernels DeviceContext::load_kernels() {
+DeviceContext::Kernels DeviceContext::load_kernels(int shared_limit) {
   const Driver& cu = driver();
   const char* const action = "load detshim's kernels";
   Kernels kernels;
@@ -45,6 +56,9 @@ DeviceContext::Kernels DeviceContext::load_kernels() {
       const char* name = nullptr;
       check(cu.FuncLoad(function), action);
       check(cu.FuncGetName(&name, function), action);
+      if (std::string_view(name).ends_with("_shared"))
+        check(cu.FuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_limit),
+              action);
       kernels.emplace(name, function);
     }
   }

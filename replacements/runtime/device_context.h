@@ -22,6 +22,9 @@ class DeviceContext {
   [[nodiscard]] CUfunction kernel(std::string_view name) const;
   ScratchArena& scratch() { return scratch_; }
 
+  // The most shared memory that a block can have.
+  [[nodiscard]] std::int64_t shared_limit() const { return shared_limit_; }
+
   // Made at the first call, so that a process with no rewritten kernel keeps all its scratch. Throws
   // Declined.
   const rewriter::Pool& pool();
@@ -31,8 +34,9 @@ class DeviceContext {
 
  private:
   using Kernels = std::map<std::string, CUfunction, std::less<>>;
-  static Kernels load_kernels();
+  static Kernels load_kernels(int shared_limit);
 
+  int shared_limit_;
   Kernels kernels_;
   ScratchArena scratch_;
   unsigned long long id_ = 0;

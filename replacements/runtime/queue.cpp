@@ -8,7 +8,7 @@
 namespace detshim {
 
 void Queue::launch_bytes(std::initializer_list<std::string_view> name, std::int64_t blocks, int threads,
-                         void** parameters) {
+                         unsigned shared_bytes, void** parameters) {
   if (blocks > std::numeric_limits<std::int32_t>::max()) {
     throw DriverError(CUDA_ERROR_INVALID_VALUE, "the operation needs more than 2^31 blocks");
   }
@@ -19,7 +19,7 @@ void Queue::launch_bytes(std::initializer_list<std::string_view> name, std::int6
     joined.append(part);
   }
   check(driver().LaunchKernel(context_.kernel({joined.data(), joined.size()}), static_cast<unsigned>(blocks),
-                              1, 1, threads, 1, 1, 0, stream_, parameters, nullptr),
+                              1, 1, threads, 1, 1, shared_bytes, stream_, parameters, nullptr),
         "launch a replacement kernel");
 }
 

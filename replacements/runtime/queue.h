@@ -15,12 +15,13 @@ class Queue {
   Queue(DeviceContext& context, CUstream stream) : context_(context), stream_(stream) {}
 
   // Launches the kernel named "detshim" and `name`'s parts, joined by underscores. Each takes a struct, and
-  // may take an op family's description after it.
+  // may take an op family's description after it. Only a name that ends in "shared" may have over 48 KiB of
+  // shared memory.
   template <class Params>
   void launch(std::initializer_list<std::string_view> name, std::int64_t blocks, int threads, Params params,
-              const void* family = nullptr) {
+              const void* family = nullptr, unsigned shared_bytes = 0) {
     std::array<void*, 2> parameters{&params, const_cast<void*>(family)};
-    launch_bytes(name, blocks, threads, parameters.data());
+    launch_bytes(name, blocks, threads, shared_bytes, parameters.data());
   }
 
   [[nodiscard]] DeviceContext& context() const { return context_; }
@@ -35,7 +36,7 @@ class Queue {
 
  private:
   void launch_bytes(std::initializer_list<std::string_view> name, std::int64_t blocks, int threads,
-                    void** parameters);
+                    unsigned shared_bytes, void** parameters);
 
   DeviceContext& context_;
   CUstream stream_;

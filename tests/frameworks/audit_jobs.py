@@ -45,7 +45,7 @@ def torch():
         loss.backward()
         optimizer.step()
     print("ordinary", flush=True)
-    torch.bincount(labels, torch.randn(32, device="cuda")).cpu()
+    torch.zeros(10, device="cuda").put_(labels, torch.randn(32, device="cuda"), accumulate=True).cpu()
 
 
 def jax():

@@ -46,7 +46,7 @@ class Audit(unittest.TestCase):
         self.check_strict("tensorflow_without_cudnn", "::DeviceHistogramSweepKernel")
 
     def test_pytorch(self):
-        self.check_strict("torch", "at::cuda::kernelHistogram1D")
+        self.check_strict("torch", "at::native::index_elementwise_kernel")
 
     def test_jax_passes_strict_mode(self):
         self.assertTrue(audit("jax", "strict")[1]["deterministic"])

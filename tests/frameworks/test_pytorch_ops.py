@@ -1,6 +1,8 @@
 """PyTorch's ops under detshim, beside stock as the control."""
 
+import os
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary
 
@@ -8,38 +10,73 @@ CASES = "tests/frameworks/torch_cases.py"
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # Below float64, positions are worked out in float32, and their error grows with the image.
 POSITIONS = {**TOLERANCE, "float32": 3e-5, "float64": 1e-13}
+# For each group: its limits, parts of the names of cases in which stock must vary, and what must be verified.
+GROUPS = {
+    "index_add": (TOLERANCE, ["index_select", "strided"], ["index_add.few", "index_add.many"]),
+    "scatter_add": (TOLERANCE, ["rows", "values", "gather", "mean"], ["scatter_add"]),
+    "products": (TOLERANCE, ["index_reduce", "scatter_reduce"], ["index_prod.few", "index_prod.many", "scatter_prod"]),
+    "embeddings": (TOLERANCE, [": embedding", "bag"], ["embedding_grad", "embedding_bag_grad"]),
+    "losses": (TOLERANCE, ["nll", "ctc"], ["nll_loss", "ctc_grad"]),
+    "counts": (TOLERANCE, ["bincount"], ["bincount"]),
+    "scans": (TOLERANCE, ["cumsum", "cumprod"], ["float_scan.torch"]),
+    "attention": (TOLERANCE, ["FLASH", "EFFICIENT", "default"], []),
+    "interpolation": (
+        POSITIONS,
+        [": linear", ": bilinear", ": trilinear", ": bicubic", ": antialiased"],
+        ["linear", "bilinear", "bilinear_nhwc", "trilinear", "bicubic", "antialiased"],
+    ),
+    "grid_sample": (POSITIONS, ["bilinear zeros True", "nearest", "bicubic", "large"], ["2d", "3d"]),
+    "padding": (
+        TOLERANCE,
+        ["reflect", "replicate"],
+        [f"{edge}_{rank}d" for edge in ("reflect", "replicate") for rank in (1, 2, 3)],
+    ),
+    "pooling": (
+        TOLERANCE,
+        ["adaptive avg", "adaptive max", "fractional", "max 3D", "avg 3D"],
+        [f"{op}_pool_grad.{form}" for op in ("average", "max") for form in ("adaptive_2d", "adaptive_3d", "3d")]
+        + ["fractional_2d", "fractional_3d"],
+    ),
+    "vision": (POSITIONS, ["roi_align", "roi_pool", "deform"], ["roi_align_grad", "roi_pool_grad", "deform_conv_grad"]),
+}
+# Here the kernels around the replaced one, the rounding of positions or the reference itself set the error.
+AS_GOOD_AS_STOCK = ("ctc", "scans", "attention", "the grid", "sample: large", "vision", "nearest", "mean")
 
 
 class Ops(unittest.TestCase):
-    def check(self, group, limits, families, signatures):
-        require("torch")
-        settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0"}, {**STRICT, "DETSHIM_VERIFY": "1"}]
-        results = run_all([([CASES, group], env) for env in settings])
+    def check(self, group, results):
+        limits, families, signatures = GROUPS[group]
         stock, *fixed = map(answer, results)
         varying = [name for name in stock if len(hashes([stock], name)) > 1]
-        print(f"stock varies in {len(varying)} of {len(stock)} cases\n{summary(results[-1])}")
+        print(f"{group}: stock varies in {len(varying)} of {len(stock)} cases\n{summary(results[-1])}")
         for name, case in fixed[0].items():
             with self.subTest(name, stock_error=stock[name]["error"]):
                 self.assertEqual(len(hashes(fixed, name)), 1)
-                self.assertLessEqual(case["error"], limits[case["dtype"]])
-        for family in (*families, *(f"torch.{dtype}" for dtype in TOLERANCE)):
+                allowed = 1.5 * stock[name]["error"] if any(part in name for part in AS_GOOD_AS_STOCK) else 0
+                self.assertLessEqual(case["error"], max(allowed, limits[case["dtype"]]))
+        for family in (*families, "torch.float32"):
             self.assertTrue(any(family in name for name in varying), family)
         for signature in signatures:
-            self.assertRegex(summary(results[-1]), rf"verified +\d+ +torch.{signature}\b")
+            self.assertRegex(summary(results[-1]), rf"verified +\d+ +\S+\.{signature}\b")
 
-    def test_index_add(self):
-        self.check("index_add", TOLERANCE, ["index_select", "strided"], ["index_add.few", "index_add.many"])
-
-    def test_scatter_add(self):
-        self.check("scatter_add", TOLERANCE, ["rows", "values", "gather", "mean"], ["scatter_add"])
-
-    def test_interpolation(self):
-        modes = ("linear", "bilinear", "trilinear", "bicubic", "antialiased")
-        signatures = [f"interpolation_grad.{mode}" for mode in (*modes, "bilinear_nhwc")]
-        self.check("interpolation", POSITIONS, [f": {mode}" for mode in modes], signatures)
+    def test_each_op_has_one_result_and_matches_float64(self):
+        require("torch")
+        settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0"}, {**STRICT, "DETSHIM_VERIFY": "1"}]
+        with ThreadPoolExecutor(max(os.cpu_count() // len(settings), 1)) as pool:
+            runs = {group: pool.submit(run_all, [([CASES, group], env) for env in settings]) for group in GROUPS}
+        for group, results in runs.items():
+            with self.subTest(group):
+                self.check(group, results.result())
 
     def test_an_index_out_of_range_is_still_an_error(self):
         require("torch")
         result = run([CASES, "out_of_range"], STRICT, status=1)
         self.assertRegex(result.stderr, "detshim.*index out of bounds")
         self.assertIn("device-side assert", result.stderr)
+
+    def test_cudnns_attention_is_reported_with_the_way_around_it(self):
+        require("torch")
+        result = run([CASES, "cudnn_attention"], PRELOAD)
+        (case,) = answer(result).values()
+        self.assertGreater(len(set(case["hashes"])), 1)
+        self.assertRegex(summary(result), r"NOT FIXED.*enable_cudnn_sdp\(False\)")

@@ -47,7 +47,7 @@ struct Call {
         pass(name, {std::bit_cast<std::int64_t>(place(*array))});
     }
     const Match match{&signature, Remedy::redirect, options};
-    return plan_replacement({match, sizes, values, 1});
+    return plan_replacement({match, sizes, values, {}});
   }
 };
 

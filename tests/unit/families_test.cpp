@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(each_output_gets_the_terms_that_a_plain_loop_gives_it) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     for (const Call& call : FamilyCalls(DType::f32, seed).sums(600)) {
       HostMemory memory;
-      const Loads loads = memory.plan(call).footprint.loads(std::ref(memory));
+      const Loads loads = memory.plan(call).footprints.at(0).loads(std::ref(memory));
       BOOST_TEST_REQUIRE(loads.of_output.size() == call.after.size());
       double worst = 0;
       for (std::size_t i = 0; i < call.after.size(); ++i) {

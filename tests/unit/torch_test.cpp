@@ -48,10 +48,10 @@ std::vector<double> magnitudes(const std::string& kernel, const std::vector<std:
   }
   const Match match = database.match("void at::native::" + kernel, sizes);
   BOOST_REQUIRE(match.remedy == Remedy::redirect);
-  const Plan plan = plan_replacement({match, sizes, values, 1});
+  const Plan plan = plan_replacement({match, sizes, values, {}});
   std::vector<double> sums;
   for (const Load& load :
-       plan.footprint.loads([](const void* memory, std::int64_t) { return memory; }).of_output)
+       plan.footprints.at(0).loads([](const void* memory, std::int64_t) { return memory; }).of_output)
     sums.push_back(load.magnitude);
   return sums;
 }

@@ -1,0 +1,10 @@
+#include "replacements/embedding.h"
+#include "replacements/engines/computed_rows.cuh"
+
+namespace detshim {
+
+#define DETSHIM_EMBEDDING_KERNELS(T) DETSHIM_COMPUTED_TREE_KERNELS(embedding, EmbeddingRows, T)
+
+DETSHIM_FOR_EACH_REAL(DETSHIM_EMBEDDING_KERNELS)
+
+}  // namespace detshim

@@ -1,0 +1,120 @@
+// PyTorch's sums and products at stored ids: index_add, scatter_add, bincount and embedding_bag's maximum.
+#include <algorithm>
+
+#include "replacements/family_plans.h"
+#include "replacements/strided_scatter.h"
+#include "replacements/torch_tensors.h"
+
+namespace detshim {
+namespace {
+
+// The two have one shape, but PyTorch has merged each one's axes where its strides allow.
+std::vector<StridedAxis> common_axes(std::vector<torch::Axis> out, std::vector<torch::Axis> data) {
+  std::vector<StridedAxis> axes;
+  for (;;) {
+    for (auto* each : {&out, &data})
+      std::erase_if(*each, [](const torch::Axis& axis) { return axis.size == 1; });
+    if (out.empty() && data.empty()) return axes;
+    if (out.empty() || data.empty()) decline_sizes();
+    const std::int64_t size = std::min(out.back().size, data.back().size);
+    axes.push_back({size, {out.back().stride, data.back().stride, 0}});
+    for (torch::Axis* axis : {&out.back(), &data.back()}) {
+      if (size == 0 || axis->size % size != 0) decline_sizes();
+      *axis = {axis->size / size, product_of(axis->stride, size)};
+    }
+  }
+}
+
+// Its size has been set to 1.
+std::int64_t stride_along(const torch::Tensor& tensor, std::int64_t axis) {
+  if (axis >= std::ssize(tensor.axes) || tensor.axes[axis].size != 1) decline_sizes();
+  return tensor.axes[axis].stride;
+}
+
+}  // namespace
+
+Plan index_add(const Arguments& arguments) {
+  const char* const check = arguments.has("width") ? "width" : "elements";
+  if (arguments.count(check) == 0) return nothing_to_do();
+  const torch::Tensor out = torch::read_tensor_info(arguments.structure("out"));
+  const torch::Tensor data = torch::read_tensor_info(arguments.structure("data"));
+  const torch::Tensor ids = torch::read_tensor_info(arguments.structure("ids"));
+  const double factor = element_of(arguments, "factor");
+  StridedScatter scatter{common_axes(out.axes, data.axes),
+                         arguments.count("segments"),
+                         stride_along(out, arguments.count("out_axis")),
+                         out.data,
+                         data.data,
+                         ids.data,
+                         arguments.dtype("index"),
+                         factor,
+                         arguments.replacement() == Replacement::index_multiply};
+  const std::int64_t times = arguments.has("width") ? 1 : ids.axes[0].size;
+  if (product_of(count_of(scatter.axes), times) != arguments.count(check) || ids.axes.size() != 1)
+    decline_sizes();
+  scatter.axes.push_back(
+      {ids.axes[0].size, {0, stride_along(data, arguments.count("data_axis")), ids.axes[0].stride}});
+  return plan_strided_scatter(arguments.dtype("dtype"), scatter);
+}
+
+Plan strided_scatter_add(const Arguments& arguments) {
+  const auto [out, data, ids] = torch::read_offset_calculator(arguments.structure("axes"));
+  const auto in_elements = [&arguments](const torch::Axis& axis, const char* type) {
+    const std::int64_t bytes = size_of(arguments.dtype(type));
+    if (axis.stride % bytes != 0) decline_sizes();
+    return axis.stride / bytes;
+  };
+  StridedScatter scatter{{},
+                         arguments.count("segments"),
+                         arguments.count("segment_stride"),
+                         arguments.pointer("out"),
+                         arguments.pointer("data"),
+                         arguments.pointer("ids"),
+                         arguments.dtype("index"),
+                         1,
+                         arguments.replacement() == Replacement::strided_scatter_multiply};
+  for (std::size_t i = 0; i < out.size(); ++i)
+    scatter.axes.push_back(
+        {out[i].size,
+         {in_elements(out[i], "dtype"), in_elements(data[i], "dtype"), in_elements(ids[i], "index")}});
+  if (count_of(scatter.axes) != arguments.count("elements")) decline_sizes();
+  return plan_strided_scatter(arguments.dtype("dtype"), scatter);
+}
+
+Plan strided_bincount(const Arguments& arguments) {
+  const torch::Tensor out = torch::read_tensor_info(arguments.structure("out"));
+  const torch::Tensor data = torch::read_tensor_info(arguments.structure("data"));
+  const torch::Tensor ids = torch::read_tensor_info(arguments.structure("ids"));
+  const std::int64_t bins = arguments.count("bins");
+  const std::int64_t elements = arguments.count("elements");
+  const auto stride_of = [](const torch::Tensor& tensor, std::int64_t size) {
+    if (tensor.axes.size() != 1 || tensor.axes[0].size != size) decline_sizes();
+    return tensor.axes[0].stride;
+  };
+  if (arguments.count("least") != 0 || arguments.count("most") != bins) decline_sizes();
+  return plan_strided_scatter(arguments.dtype("dtype"),
+                              {{{elements, {0, stride_of(data, elements), stride_of(ids, elements)}}},
+                               bins,
+                               stride_of(out, bins),
+                               out.data,
+                               data.data,
+                               ids.data,
+                               arguments.dtype("index")});
+}
+
+Plan bag_max_grad(const Arguments& arguments) {
+  const std::int64_t width = arguments.count("width");
+  if (width == 0) return nothing_to_do();
+  if (arguments.count("outputs") % width != 0) decline_sizes();
+  return plan_strided_scatter(arguments.dtype("dtype"),
+                              {.axes = {{width, {1, 1, 1}}, {arguments.count("rows"), {0, width, width}}},
+                               .segments = arguments.count("outputs") / width,
+                               .segment_stride = width,
+                               .out = arguments.pointer("out"),
+                               .data = arguments.pointer("data"),
+                               .ids = arguments.pointer("ids"),
+                               .index = arguments.dtype("index"),
+                               .skipped = arguments.integer("skipped")});
+}
+
+}  // namespace detshim

@@ -1,0 +1,10 @@
+#include "replacements/engines/column_sums.cuh"
+#include "replacements/padding.h"
+
+namespace detshim {
+
+#define DETSHIM_PADDING_KERNEL(T) DETSHIM_COLUMN_SUM_KERNEL(padding, PaddingGradient, T)
+
+DETSHIM_FOR_EACH_REAL(DETSHIM_PADDING_KERNEL)
+
+}  // namespace detshim

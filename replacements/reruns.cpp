@@ -1,0 +1,18 @@
+// Kernels that are deterministic themselves when they are launched in a certain way.
+#include "replacements/replacements.h"
+
+namespace detshim {
+
+// A histogram that counts in floats is exact, in any order, while each count is.
+Plan whole_counts(const Arguments& arguments) {
+  if (arguments.dtype("dtype") == DType::f32 && arguments.count("elements") > 1 << 24)
+    throw Declined("it counts in float32, and a bin could pass 2^24");
+  return {.footprints = {}, .rerun = Rerun{}};
+}
+
+// For a kernel whose blocks loop over the grid's first axis, and meet only along it.
+Plan one_block_wide(const Arguments& /*arguments*/) {
+  return {.footprints = {}, .rerun = Rerun{.one_block_wide = true}};
+}
+
+}  // namespace detshim
