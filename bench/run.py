@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import steps
+from bench import inspection, steps
 from bench.contenders import NOISE, Worker, can_import, finish, verdict
 
 HEADLINE = "unsorted sum 30x256x256 into 4"
-PARTS = ("ops", "pytorch", "pytorch-models", "models", "xla", "start-up")
+PARTS = ("ops", "pytorch", "pytorch-models", "models", "xla", "start-up", "inspection")
 
 
 class Row(NamedTuple):
@@ -115,6 +115,8 @@ def main() -> None:
         steps.time_start_up(python, build)
     if "xla" in parts:
         steps.time_xla(python, build)
+    if "inspection" in parts and can_import(python, "torchvision"):
+        inspection.time_inspection(python, build)
 
 
 if __name__ == "__main__":

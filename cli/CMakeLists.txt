@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 
-add_executable(detshim_command binaries.cpp db.cpp doctor.cpp draft.cpp main.cpp preload.cpp report.cpp run.cpp scan.cpp
-  self_test.cpp)
+add_executable(detshim_command binaries.cpp check.cpp comparison.cpp db.cpp doctor.cpp draft.cpp hunt.cpp main.cpp
+  preload.cpp report.cpp run.cpp scan.cpp self_test.cpp traced_run.cpp)
 detshim_embed(detshim_command cli/self_test.h self_test_code "${CMAKE_CURRENT_SOURCE_DIR}/self_test.ptx")
 target_link_libraries(detshim_command PRIVATE detshim_shared CLI11::CLI11 nlohmann_json::nlohmann_json "${ELF_LIBRARY}")
 # So that it runs where the C++ runtime is older than the compiler's.

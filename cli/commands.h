@@ -17,7 +17,8 @@ using Variables = std::map<std::string, std::string>;
 
 inline constexpr int kFoundSomething = 1;
 inline constexpr int kBadInput = 2;
-inline constexpr int kCannotStart = 125;  // as in env(1), clear of the program's own statuses
+inline constexpr int kJobToldNothing = 3;  // it failed, or used no GPU
+inline constexpr int kCannotStart = 125;   // as in env(1), clear of the program's own statuses
 
 inline void say(const std::string& line) { fmt::print("{}\n", printable(line)); }
 
@@ -37,6 +38,20 @@ int env_for_shell(const Variables& options);
 // Here `options` are an operator's defaults, and the job's own variables win.
 int env_for_task_prolog(const Variables& options);
 
+struct InspectionOptions {
+  std::vector<std::string> command;
+  unsigned runs = 3;
+  std::uint64_t most_launches = UINT64_MAX;
+  unsigned first_launches = 3;
+  bool as_json = false;
+};
+
+// Puts the settings for a job that is checked or hunted into this process's environment. Returns whether they
+// are good.
+bool prepare_inspection(const Variables& options);
+int check(const InspectionOptions& options);
+int hunt(const InspectionOptions& options);
+
 int doctor();
 int self_test();
 
@@ -49,5 +64,8 @@ int db_explain(const Database& database, const std::string& symbol,
                const std::optional<std::vector<std::size_t>>& sizes);
 int db_check(Paths signature_paths, const Paths& paths);
 int db_draft(const Database& database, const Paths& libraries);
+// An entry that reports one kernel.
+std::string draft_entry(const std::string& symbol, const std::vector<std::size_t>& sizes,
+                        const std::string& description);
 
 }  // namespace detshim::cli

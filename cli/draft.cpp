@@ -34,6 +34,20 @@ std::string field(const Field& of) {
   return fmt::format("{{ parameter = {}, offset = {}, size = {} }}", of.parameter, of.offset, of.size);
 }
 
+std::string id_for(const std::string& family) {
+  std::string id = "draft." + family.substr(family.rfind(':') + 1);
+  std::ranges::replace_if(
+      id, [](unsigned char c) { return c >= 0x80 || (!std::isalnum(c) && c != '.'); }, '_');
+  return id;
+}
+
+std::string entry(const std::string& id, const std::string& description, const std::string& pattern,
+                  const std::vector<std::size_t>& sizes) {
+  return fmt::format(
+      "[[signature]]\nid = {}\ndescription = {}\npattern = {}\nparameters = [{}]\nremedy = \"report\"\n",
+      quote(id), quote(description), quote(pattern), fmt::join(sizes, ", "));
+}
+
 class Draft {
  public:
   explicit Draft(const Database& database) {
@@ -73,9 +87,7 @@ class Draft {
     const auto is_uncovered = [](const KernelInFile* kernel) {
       return !kernel->match.signature && kernel->lacks_remedy();
     };
-    std::string id = "draft." + family.substr(family.rfind(':') + 1);
-    std::ranges::replace_if(
-        id, [](unsigned char c) { return c >= 0x80 || (!std::isalnum(c) && c != '.'); }, '_');
+    const std::string id = id_for(family);
     const std::string shared = fmt::format("void {}<*", literal(family));
     const auto fits = [&, pattern = Pattern(shared, {})](const KernelInFile* kernel) {
       return is_uncovered(kernel) && kernel->parameter_sizes == all[0]->parameter_sizes &&
@@ -108,9 +120,7 @@ class Draft {
              const KernelInFile& kernel) {
     std::string id = stem;
     for (int number = 2; !ids_.insert(id).second; ++number) id = fmt::format("{}.{}", stem, number);
-    entries_ += fmt::format(
-        "[[signature]]\nid = {}\ndescription = {}\npattern = {}\nparameters = [{}]\nremedy = \"report\"\n",
-        quote(id), quote(description), quote(pattern), fmt::join(kernel.parameter_sizes, ", "));
+    entries_ += entry(id, description, pattern, kernel.parameter_sizes);
   }
 
   std::set<std::string> ids_;
@@ -119,6 +129,11 @@ class Draft {
 };
 
 }  // namespace
+
+std::string draft_entry(const std::string& symbol, const std::vector<std::size_t>& sizes,
+                        const std::string& description) {
+  return entry(id_for(family_of(symbol)), description, literal(demangle(symbol)), sizes);
+}
 
 int db_draft(const Database& database, const Paths& libraries) {
   const Survey found = survey(database, libraries);

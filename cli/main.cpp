@@ -2,9 +2,11 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "cli/traced_run.h"
 #include "common/settings.h"
 
 namespace detshim::cli {
@@ -75,6 +77,26 @@ int parse_and_run(int argc, char** argv) {
   doctor->add_flag("--self-test", is_self_test)->group("");
 
   bool as_json = false;
+  InspectionOptions inspection;
+  const auto add_inspection = [&](const char* name, const char* help) {
+    CLI::App* command = with_settings(add(app, name, help), variables)->prefix_command();
+    command->get_option("--mode")->description(
+        "audit (default) leaves the job as it is; fix or strict (DETSHIM_MODE)");
+    command->get_option("--log")->description("quiet (default), summary or debug (DETSHIM_LOG)");
+    command->add_option("--launches", inspection.most_launches, "Stop the job after so many launches")
+        ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description("N"));
+    command
+        ->add_option("--first", inspection.first_launches, "Launches of each kernel and shape to replay (3)")
+        ->check(CLI::Range(1, 1 << 30).description("N"));
+    command->add_flag("--json", inspection.as_json, "Print the result as JSON");
+    return command;
+  };
+  CLI::App* check_job =
+      add_inspection("check", "Say whether and why runs differ: detshim check [options] -- COMMAND");
+  check_job->add_option("-n,--runs", inspection.runs, "How many runs to compare (3)")
+      ->check(CLI::Range(2, 1000));
+  CLI::App* hunt = add_inspection("hunt", "Find the kernels that vary: detshim hunt [options] -- COMMAND");
+
   CLI::App* scan = add(app, "scan", "Find order-dependent kernels in libraries, GPU code and folders");
   scan->add_option("PATH", paths)->required();
   scan->add_flag("--json", as_json, "List every kernel, as JSON");
@@ -102,22 +124,27 @@ int parse_and_run(int argc, char** argv) {
 
   // What follows "--" is the program's, whatever it looks like.
   char** const end = argv + argc;
-  char** const dashes =
-      argc > 1 && argv[1] == std::string_view("run") ? std::find(argv, end, std::string_view("--")) : end;
+  const std::string name = argc > 1 ? argv[1] : "";
+  const bool takes_a_job = name == "run" || name == "check" || name == "hunt";
+  char** const dashes = takes_a_job ? std::find(argv, end, std::string_view("--")) : end;
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : (run->parsed() || env->parsed() ? kCannotStart : kBadInput);
   }
   if (!db.empty()) variables["DETSHIM_DB"] = fmt::format("{}", fmt::join(signature_paths(db), ":"));
-  if (run->parsed()) {
-    std::vector<std::string> command = run->remaining();
+  if (takes_a_job) {
+    std::vector<std::string> command = app.get_subcommand(name)->remaining();
     command.insert(command.end(), command.empty() && dashes != end ? dashes + 1 : dashes, end);
-    if (!command.empty() && !command[0].starts_with('-'))
-      return starting_a_job([&] { return cli::run(variables, command); });
-    print_error(command.empty() ? "name a command: detshim run [options] -- COMMAND"
-                                : "detshim run has no option " + command[0]);
-    return kCannotStart;
+    if (command.empty() || command[0].starts_with('-')) {
+      print_error(command.empty() ? fmt::format("name a command: detshim {} [options] -- COMMAND", name)
+                                  : fmt::format("detshim {} has no option {}", name, command[0]));
+      return run->parsed() ? kCannotStart : kBadInput;
+    }
+    if (run->parsed()) return starting_a_job([&] { return cli::run(variables, command); });
+    if (!prepare_inspection(variables)) return kBadInput;
+    inspection.command = command;
+    return hunt->parsed() ? cli::hunt(inspection) : cli::check(inspection);
   }
   if (env->parsed())
     return starting_a_job(
@@ -142,6 +169,11 @@ int main(int argc, char** argv) {
     const int status = detshim::cli::parse_and_run(argc, argv);
     if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write the output");
     return status;
+  } catch (const detshim::cli::Interrupted& interruption) {
+    // A shell goes on with its script unless its child dies of the signal.
+    std::signal(interruption.signal, SIG_DFL);
+    std::raise(interruption.signal);
+    return 128 + interruption.signal;
   } catch (const std::exception& error) {
     detshim::cli::print_error(error.what());
     return detshim::cli::kBadInput;

@@ -40,6 +40,18 @@ int run(const Variables& options, const std::vector<std::string>& command) {
   return execute(command);
 }
 
+bool prepare_inspection(const Variables& options) {
+  // The job is looked at as it is, which is with the fixes if it would have had them.
+  const char* preloads = std::getenv("LD_PRELOAD");
+  const bool is_preloaded =
+      preloads && std::string_view(preloads).find("libdetshim.so") != std::string_view::npos;
+  setenv("DETSHIM_MODE", is_preloaded ? "fix" : "audit", 0);
+  setenv("DETSHIM_LOG", "quiet", 0);
+  set(with_absolute_paths(options));
+  if (read_settings(environ).mode == Mode::off) set({{"DETSHIM_MODE", "audit"}});
+  return !print_mistakes();
+}
+
 int env_for_shell(const Variables& options) {
   Variables exports = with_absolute_paths(options);
   set(exports);

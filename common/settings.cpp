@@ -27,11 +27,11 @@ std::string plain(std::string_view text) {
   return result;
 }
 
-// The first nine are the library's, and the rest the scripts'.
-constexpr std::array<std::string_view, 13> kNames{
-    "DETSHIM_MODE",    "DETSHIM_REPORT",   "DETSHIM_DB",    "DETSHIM_DISABLE", "DETSHIM_VERIFY",
-    "DETSHIM_SCRATCH", "DETSHIM_LOG",      "DETSHIM_XLA",   "DETSHIM_CACHE",   "DETSHIM_BUILD",
-    "DETSHIM_PYTHON",  "DETSHIM_PREBUILT", "DETSHIM_WERROR"};
+// The first ten are the library's, and the rest the scripts'.
+constexpr std::array<std::string_view, 14> kNames{
+    "DETSHIM_MODE",    "DETSHIM_REPORT", "DETSHIM_DB",       "DETSHIM_DISABLE", "DETSHIM_VERIFY",
+    "DETSHIM_SCRATCH", "DETSHIM_LOG",    "DETSHIM_XLA",      "DETSHIM_CACHE",   "DETSHIM_INSPECT",
+    "DETSHIM_BUILD",   "DETSHIM_PYTHON", "DETSHIM_PREBUILT", "DETSHIM_WERROR"};
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -117,6 +117,20 @@ std::string expand_report_path(std::string_view pattern) {
   return path.append(pattern);
 }
 
+std::string Inspection::to_text() const {
+  return fmt::format("{} {} {} {}", static_cast<int>(kind), most_launches, first_launches, folder);
+}
+
+Inspection Inspection::from_text(std::string_view text) {
+  std::array<std::uint64_t, 3> numbers{};
+  for (std::uint64_t& number : numbers) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc() || end == text.end()) return {};
+    text = {end + 1, text.end()};
+  }
+  return {numbers[0] == 1 ? Kind::check : Kind::hunt, numbers[1], numbers[2], std::string(text)};
+}
+
 bool Settings::disables(std::string_view id) const {
   return std::ranges::any_of(disabled, [id](const std::string& selector) { return selects(selector, id); });
 }
@@ -173,6 +187,7 @@ Settings read_settings(const char* const* environment) {
     result.errors.push_back(
         fmt::format("DETSHIM_REPORT={} cannot be used: {}", value("DETSHIM_REPORT"), error.what()));
   }
+  result.inspection = Inspection::from_text(value("DETSHIM_INSPECT"));
   result.database_paths = split(value("DETSHIM_DB"), ":");
   result.disabled = split(value("DETSHIM_DISABLE"), ",: \t\n");
   return result;

@@ -40,6 +40,19 @@ inline constexpr std::array kBuiltInRemedies{
     kBlasWorkspaceSteering, kSparseSteering,   kCollectiveSteering,  kRewriting,
     kSamplerSteering,       kAttentionSteering};
 
+// What `detshim check` or `detshim hunt` asks of the library, through a variable that is not for users.
+struct Inspection {
+  enum class Kind : std::uint8_t { none, check, hunt };
+
+  Kind kind = Kind::none;
+  std::uint64_t most_launches = UINT64_MAX;
+  std::uint64_t first_launches = 0;  // of each kernel and shape, to replay
+  std::string folder{};              // for the traces
+
+  [[nodiscard]] std::string to_text() const;
+  static Inspection from_text(std::string_view text);
+};
+
 struct Settings {
   Mode mode = Mode::fix;
   LogLevel log = LogLevel::summary;
@@ -47,6 +60,7 @@ struct Settings {
   XlaScatters xla = XlaScatters::flag;
   std::string cache_folder;  // empty: none
   bool verify = false;
+  Inspection inspection;
   std::string report_path;  // with its % tokens
   std::vector<std::string> database_paths;
   std::vector<std::string> disabled;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "interpose/inspect/gate.h"
 #include "interpose/log.h"
 #include "interpose/modules.h"
 #include "interpose/once.h"
@@ -88,7 +89,7 @@ void prepare_context(CUcontext context) {
   if (state->claimed.exchange(true)) return;
   const ContextScope scope(context);
   note_gpu();
-  if (settings().mode != Mode::audit) state->set_up();
+  if (settings().mode != Mode::audit || inspect::is_hunting()) state->set_up();
 }
 
 void mark_primary(CUcontext context, CUdevice device) {
@@ -123,6 +124,7 @@ void in_context(CUcontext context, const std::function<void(DeviceContext&)>& wo
 }
 
 void enqueue(CUstream stream, const std::function<void(Queue&)>& work) {
+  const inspect::Passage passage;
   CUcontext context = nullptr;
   check(driver().StreamGetCtx(stream, &context), "get a stream's context");
   in_context(context, [&](DeviceContext& device) {

@@ -8,6 +8,7 @@
 
 #include "common/settings.h"
 #include "interpose/contexts.h"
+#include "interpose/inspect/inspection.h"
 #include "interpose/kernels.h"
 #include "interpose/rewrites.h"
 #include "interpose/verify.h"
@@ -65,35 +66,14 @@ void rerun(const Launch& launch, std::vector<const void*> parameters, const Reru
 
 bool is_vouched(const Kernel& kernel) { return vouching > 0 && kernel.vouched_counter != kernel.counter; }
 
-}  // namespace
-
-std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel) {
-  std::vector<const void*> addresses(kernel.sizes.size());
-  if (addresses.empty() || (launch.parameters && !launch.extra)) {
-    std::copy_n(launch.parameters, addresses.size(), addresses.begin());
-    return addresses;
-  }
-  const char* buffer = nullptr;
-  std::size_t size = 0;
-  for (void** item = launch.extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
-    const auto tag = reinterpret_cast<std::uintptr_t>(item[0]);
-    if (tag == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<const char*>(item[1]);
-    if (tag == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) size = *static_cast<const std::size_t*>(item[1]);
-  }
-  if (launch.parameters || !buffer || size < kernel.offsets.back() + kernel.sizes.back()) {
-    throw Declined("its arguments are missing, cut short or given twice");
-  }
-  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = buffer + kernel.offsets[i];
-  return addresses;
+// Returns whether it counted the launch.
+[[gnu::always_inline]] inline bool count_unless_redirected(const Kernel& kernel) {
+  if (kernel.redirects && !is_vouched(kernel)) return false;
+  (vouching > 0 ? kernel.vouched_counter : kernel.counter)->add();
+  return true;
 }
 
-[[gnu::hot]] const Kernel* count_unless_redirected(CUfunction handle) {
-  const Kernel* kernel = kernel_for(handle);
-  if (!kernel || (kernel->redirects && !is_vouched(*kernel))) return kernel;
-  (vouching > 0 ? kernel->vouched_counter : kernel->counter)->add();
-  return nullptr;
-}
-
+// Returns false if the original must run after all. `original` launches it, for verification.
 // A driver error goes to the program: once part of a replacement is enqueued, the original must not run.
 bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {
   // The driver rejects an empty grid, and the program may count on that.
@@ -136,8 +116,43 @@ bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CU
   return true;
 }
 
+}  // namespace
+
+std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel) {
+  std::vector<const void*> addresses(kernel.sizes.size());
+  if (addresses.empty() || (launch.parameters && !launch.extra)) {
+    std::copy_n(launch.parameters, addresses.size(), addresses.begin());
+    return addresses;
+  }
+  const char* buffer = nullptr;
+  std::size_t size = 0;
+  for (void** item = launch.extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
+    const auto tag = reinterpret_cast<std::uintptr_t>(item[0]);
+    if (tag == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<const char*>(item[1]);
+    if (tag == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) size = *static_cast<const std::size_t*>(item[1]);
+  }
+  if (launch.parameters || !buffer || size < kernel.offsets.back() + kernel.sizes.back()) {
+    throw Declined("its arguments are missing, cut short or given twice");
+  }
+  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = buffer + kernel.offsets[i];
+  return addresses;
+}
+
+[[gnu::hot]] const Kernel* count_unless_diverted(CUfunction handle) {
+  const Kernel* kernel = kernel_for(handle);
+  return !kernel || kernel->is_inspected || !count_unless_redirected(*kernel) ? kernel : nullptr;
+}
+
+CUresult divert(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {
+  const auto run = [&] {
+    return !count_unless_redirected(kernel) && redirect(launch, kernel, original) ? CUDA_SUCCESS : original();
+  };
+  return kernel.is_inspected ? inspect::on_launch(launch, kernel, run) : run();
+}
+
 const Kernel* count_node_unless_rewritten(CUfunction handle) {
   const Kernel* kernel = kernel_for(handle);
+  if (kernel && inspect::is_hunting()) inspect::note_skip(kernel->symbol, "it was put into a graph");
   if (!kernel || (kernel->rewritten && !is_vouched(*kernel))) return kernel;
   (is_vouched(*kernel) ? kernel->vouched_counter : kernel->node_counter)->add();
   return nullptr;

@@ -36,12 +36,11 @@ struct Launch {
 // Throws Declined if they are not all there.
 std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel);
 
-// These return the kernel if it is one to redirect or rewrite. Any other is counted here.
-const Kernel* count_unless_redirected(CUfunction handle);
+// These return the kernel if it is one to redirect, rewrite or inspect. Any other is counted here.
+const Kernel* count_unless_diverted(CUfunction handle);
 const Kernel* count_node_unless_rewritten(CUfunction handle);
 
-// Returns false if the original must run after all. `original` launches it, for verification.
-bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original);
+CUresult divert(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original);
 
 // Set while stream_used_by() drops this thread's launches.
 inline constinit thread_local std::optional<CUstream>* dropped_launch_stream = nullptr;
@@ -56,8 +55,8 @@ template <class Original>
     *dropped_launch_stream = launch.config.hStream;
     return CUDA_SUCCESS;
   }
-  const Kernel* kernel = count_unless_redirected(launch.handle);
-  return kernel && redirect(launch, *kernel, std::cref(original)) ? CUDA_SUCCESS : original();
+  const Kernel* kernel = count_unless_diverted(launch.handle);
+  return kernel ? divert(launch, *kernel, std::cref(original)) : original();
 }
 
 // While it lives, kernels without a signature that this thread launches count as deterministic. It is for

@@ -8,6 +8,8 @@
 
 #include "interpose/cudnn/handlers.h"
 #include "interpose/graph_hooks.h"
+#include "interpose/inspect/gate.h"
+#include "interpose/inspect/memory_hooks.h"
 #include "interpose/libraries/handlers.h"
 #include "interpose/rewrites.h"
 #include "kernel_db/dtype.h"
@@ -52,6 +54,7 @@ CUresult on_progress(CUresult (*real)(Args...), Args... args) {
 
 inline CUresult on_wait(CUresult (*real)(void*), void* handle) { return on_progress(real, handle); }
 inline CUresult on_graph_launch(CUresult (*real)(void*, void*), void* graph, void* stream) {
+  const inspect::Passage passage;
   return on_progress(real, graph, stream);
 }
 

@@ -125,7 +125,91 @@
   X(_ZN10tensorflow11BiasGradGPUIfE14DoColReductionEPNS_15OpKernelContextEPfPKfii, \
     tensorflow, "", 0, on_bias_column_reduction<DType::f32>) \
   X(_ZN10tensorflow11BiasGradGPUIfE14DoRowReductionEPNS_15OpKernelContextEPfPKfii, \
-    tensorflow, "", 0, on_bias_row_reduction)
+    tensorflow, "", 0, on_bias_row_reduction) \
+  DETSHIM_MEMORY_HOOKS(X)
+
+// These serve only `detshim check` and `detshim hunt`. Otherwise a lookup gives the driver's own function.
+#define DETSHIM_MEMORY_HOOKS(X) \
+  X(cuMemcpyHtoD_v2, driver, "cuMemcpyHtoD", 3020, inspect::On<inspect::Copy::upload>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpyHtoD_v2_ptds, driver, "cuMemcpyHtoD", 7000, inspect::On<inspect::Copy::upload>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpyHtoDAsync_v2, driver, "cuMemcpyHtoDAsync", 3020, inspect::On<inspect::Copy::upload>::copy_in<inspect::Order::legacy>) \
+  X(cuMemcpyHtoDAsync_v2_ptsz, driver, "cuMemcpyHtoDAsync", 7000, inspect::On<inspect::Copy::upload>::copy_in<inspect::Order::per_thread>) \
+  X(cuMemcpyDtoH_v2, driver, "cuMemcpyDtoH", 3020, inspect::On<inspect::Copy::download>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpyDtoH_v2_ptds, driver, "cuMemcpyDtoH", 7000, inspect::On<inspect::Copy::download>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpyDtoHAsync_v2, driver, "cuMemcpyDtoHAsync", 3020, inspect::On<inspect::Copy::download>::copy_in<inspect::Order::legacy>) \
+  X(cuMemcpyDtoHAsync_v2_ptsz, driver, "cuMemcpyDtoHAsync", 7000, inspect::On<inspect::Copy::download>::copy_in<inspect::Order::per_thread>) \
+  X(cuMemcpy, driver, "cuMemcpy", 4000, inspect::On<inspect::Copy::any>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpy_ptds, driver, "cuMemcpy", 7000, inspect::On<inspect::Copy::any>::copy_in<inspect::Order::at_once>) \
+  X(cuMemcpyAsync, driver, "cuMemcpyAsync", 4000, inspect::On<inspect::Copy::any>::copy_in<inspect::Order::legacy>) \
+  X(cuMemcpyAsync_ptsz, driver, "cuMemcpyAsync", 7000, inspect::On<inspect::Copy::any>::copy_in<inspect::Order::per_thread>) \
+  X(cuMemcpyDtoD_v2, driver, "cuMemcpyDtoD", 3020, inspect::on_change<>) \
+  X(cuMemcpyDtoD_v2_ptds, driver, "cuMemcpyDtoD", 7000, inspect::on_change<>) \
+  X(cuMemcpyDtoDAsync_v2, driver, "cuMemcpyDtoDAsync", 3020, inspect::on_change<>) \
+  X(cuMemcpyDtoDAsync_v2_ptsz, driver, "cuMemcpyDtoDAsync", 7000, inspect::on_change<>) \
+  X(cuMemcpy2D_v2, driver, "cuMemcpy2D", 3020, inspect::on_change<>) \
+  X(cuMemcpy2D_v2_ptds, driver, "cuMemcpy2D", 7000, inspect::on_change<>) \
+  X(cuMemcpy2DAsync_v2, driver, "cuMemcpy2DAsync", 3020, inspect::on_change<>) \
+  X(cuMemcpy2DAsync_v2_ptsz, driver, "cuMemcpy2DAsync", 7000, inspect::on_change<>) \
+  X(cuMemcpy3D_v2, driver, "cuMemcpy3D", 3020, inspect::on_change<>) \
+  X(cuMemcpy3D_v2_ptds, driver, "cuMemcpy3D", 7000, inspect::on_change<>) \
+  X(cuMemcpy3DAsync_v2, driver, "cuMemcpy3DAsync", 3020, inspect::on_change<>) \
+  X(cuMemcpy3DAsync_v2_ptsz, driver, "cuMemcpy3DAsync", 7000, inspect::on_change<>) \
+  X(cuMemcpy2DUnaligned_v2, driver, "cuMemcpy2DUnaligned", 3020, inspect::on_change<>) \
+  X(cuMemcpy2DUnaligned_v2_ptds, driver, "cuMemcpy2DUnaligned", 7000, inspect::on_change<>) \
+  X(cuMemcpyPeer, driver, "cuMemcpyPeer", 4000, inspect::on_change<>) \
+  X(cuMemcpyPeer_ptds, driver, "cuMemcpyPeer", 7000, inspect::on_change<>) \
+  X(cuMemcpyPeerAsync, driver, "cuMemcpyPeerAsync", 4000, inspect::on_change<>) \
+  X(cuMemcpyPeerAsync_ptsz, driver, "cuMemcpyPeerAsync", 7000, inspect::on_change<>) \
+  X(cuMemcpy3DPeer, driver, "cuMemcpy3DPeer", 4000, inspect::on_change<>) \
+  X(cuMemcpy3DPeer_ptds, driver, "cuMemcpy3DPeer", 7000, inspect::on_change<>) \
+  X(cuMemcpy3DPeerAsync, driver, "cuMemcpy3DPeerAsync", 4000, inspect::on_change<>) \
+  X(cuMemcpy3DPeerAsync_ptsz, driver, "cuMemcpy3DPeerAsync", 7000, inspect::on_change<>) \
+  X(cuMemsetD8_v2, driver, "cuMemsetD8", 3020, inspect::on_change<>) \
+  X(cuMemsetD8_v2_ptds, driver, "cuMemsetD8", 7000, inspect::on_change<>) \
+  X(cuMemsetD8Async, driver, "cuMemsetD8Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD8Async_ptsz, driver, "cuMemsetD8Async", 7000, inspect::on_change<>) \
+  X(cuMemsetD16_v2, driver, "cuMemsetD16", 3020, inspect::on_change<>) \
+  X(cuMemsetD16_v2_ptds, driver, "cuMemsetD16", 7000, inspect::on_change<>) \
+  X(cuMemsetD16Async, driver, "cuMemsetD16Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD16Async_ptsz, driver, "cuMemsetD16Async", 7000, inspect::on_change<>) \
+  X(cuMemsetD32_v2, driver, "cuMemsetD32", 3020, inspect::on_change<>) \
+  X(cuMemsetD32_v2_ptds, driver, "cuMemsetD32", 7000, inspect::on_change<>) \
+  X(cuMemsetD32Async, driver, "cuMemsetD32Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD32Async_ptsz, driver, "cuMemsetD32Async", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D8_v2, driver, "cuMemsetD2D8", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D8_v2_ptds, driver, "cuMemsetD2D8", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D8Async, driver, "cuMemsetD2D8Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D8Async_ptsz, driver, "cuMemsetD2D8Async", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D16_v2, driver, "cuMemsetD2D16", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D16_v2_ptds, driver, "cuMemsetD2D16", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D16Async, driver, "cuMemsetD2D16Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D16Async_ptsz, driver, "cuMemsetD2D16Async", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D32_v2, driver, "cuMemsetD2D32", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D32_v2_ptds, driver, "cuMemsetD2D32", 7000, inspect::on_change<>) \
+  X(cuMemsetD2D32Async, driver, "cuMemsetD2D32Async", 3020, inspect::on_change<>) \
+  X(cuMemsetD2D32Async_ptsz, driver, "cuMemsetD2D32Async", 7000, inspect::on_change<>) \
+  X(cuMemcpyBatchAsync, driver, "cuMemcpyBatchAsync", 12080, inspect::on_change<>) \
+  X(cuMemcpyBatchAsync_ptsz, driver, "cuMemcpyBatchAsync", 12080, inspect::on_change<>) \
+  X(cuMemcpyBatchAsync_v2, driver, "cuMemcpyBatchAsync", 13000, inspect::on_change<>) \
+  X(cuMemcpyBatchAsync_v2_ptsz, driver, "cuMemcpyBatchAsync", 13000, inspect::on_change<>) \
+  X(cuMemAlloc_v2, driver, "cuMemAlloc", 3020, inspect::on_change<inspect::Change::allocate>) \
+  X(cuMemAllocPitch_v2, driver, "cuMemAllocPitch", 3020, inspect::on_change<inspect::Change::allocate_pitched>) \
+  X(cuMemFree_v2, driver, "cuMemFree", 3020, inspect::on_change<inspect::Change::free>) \
+  X(cuMemCreate, driver, "cuMemCreate", 10020, inspect::on_change<>) \
+  X(cuMemSetAccess, driver, "cuMemSetAccess", 10020, inspect::on_change<inspect::Change::map>) \
+  X(cuMemUnmap, driver, "cuMemUnmap", 10020, inspect::on_change<inspect::Change::unmap>) \
+  X(cuMemAllocAsync, driver, "cuMemAllocAsync", 11020, inspect::on_change<inspect::Change::allocate_in_stream>) \
+  X(cuMemAllocAsync_ptsz, driver, "cuMemAllocAsync", 11020, inspect::on_change<inspect::Change::allocate_in_stream>) \
+  X(cuMemAllocFromPoolAsync, driver, "cuMemAllocFromPoolAsync", 11020, inspect::on_change<inspect::Change::allocate_in_stream>) \
+  X(cuMemAllocFromPoolAsync_ptsz, driver, "cuMemAllocFromPoolAsync", 11020, inspect::on_change<inspect::Change::allocate_in_stream>) \
+  X(cuMemFreeAsync, driver, "cuMemFreeAsync", 11020, inspect::on_change<inspect::Change::free>) \
+  X(cuMemFreeAsync_ptsz, driver, "cuMemFreeAsync", 11020, inspect::on_change<inspect::Change::free>) \
+  X(cuStreamBeginCapture_v2, driver, "cuStreamBeginCapture", 10010, inspect::on_change<inspect::Change::begin_capture>) \
+  X(cuStreamBeginCapture_v2_ptsz, driver, "cuStreamBeginCapture", 10010, inspect::on_change<inspect::Change::begin_capture>) \
+  X(cuStreamBeginCaptureToGraph, driver, "cuStreamBeginCaptureToGraph", 12030, inspect::on_change<inspect::Change::begin_capture>) \
+  X(cuStreamBeginCaptureToGraph_ptsz, driver, "cuStreamBeginCaptureToGraph", 12030, inspect::on_change<inspect::Change::begin_capture>) \
+  X(cuStreamEndCapture, driver, "cuStreamEndCapture", 10000, inspect::on_change<inspect::Change::end_capture>) \
+  X(cuStreamEndCapture_ptsz, driver, "cuStreamEndCapture", 10000, inspect::on_change<inspect::Change::end_capture>)
 // clang-format on
 
 // These run before anything else can be relied on, so each is written out: see libc_hooks.cpp.

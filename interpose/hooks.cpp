@@ -117,8 +117,10 @@ constexpr std::array kWrappers{DETSHIM_HOOKS(DETSHIM_WRAPPERS)};
       ":\nendbr64\njmp *detshim_entry_" #symbol "(%rip)\n.size " #symbol ", .-" #symbol "\n.popsection");
 DETSHIM_HOOKS(DETSHIM_EXPORT)
 
+std::size_t hooks_in_use() { return inspect::is_on() ? kHooks.size() : kFirstMemoryHook; }
+
 void* wrap(HookId hook, void* real) {
-  if (settings().mode == Mode::off) return real;
+  if (settings().mode == Mode::off || hook >= hooks_in_use()) return real;
   for (std::size_t slot = 0; slot < kSlots; ++slot) {
     void* held = nullptr;
     if (real_functions[hook][slot].compare_exchange_strong(held, real) || held == real)

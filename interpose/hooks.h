@@ -17,12 +17,19 @@ struct HookInfo {
   std::string_view base_name;
   int first_version;
 
-  [[nodiscard]] constexpr bool is_per_thread() const { return std::string_view(symbol).ends_with("_ptsz"); }
+  [[nodiscard]] constexpr bool is_per_thread() const {
+    return std::string_view(symbol).ends_with("_ptsz") || std::string_view(symbol).ends_with("_ptds");
+  }
 };
 
 #define DETSHIM_INFO(symbol, api, base, version, handler) HookInfo{#symbol, Api::api, base, version},
 inline constexpr std::array kHooks{DETSHIM_HOOKS(DETSHIM_INFO)};
+inline constexpr std::size_t kFirstMemoryHook =
+    kHooks.size() - std::array{DETSHIM_MEMORY_HOOKS(DETSHIM_INFO)}.size();
 #undef DETSHIM_INFO
+
+// How many of kHooks, from the first, a lookup hands out.
+std::size_t hooks_in_use();
 
 // A row of kHooks.
 using HookId = std::size_t;

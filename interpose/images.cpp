@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "interpose/inspect/inspection.h"
 #include "interpose/libraries/xla_steering.h"
 #include "interpose/log.h"
 #include "interpose/modules.h"
@@ -60,6 +61,7 @@ class Code : public std::enable_shared_from_this<Code> {
           };
           if (!is_constant && std::ranges::any_of(found, may_be_rewritten))
             kept_ptx_ = ptx_of(image_at(image), architecture);
+          if (inspect::is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture);
           for (const auto& [symbol, finding] : found) {
             Known& known = kernels_[symbol];
             // Copies of one template are the same code.
@@ -81,6 +83,8 @@ class Code : public std::enable_shared_from_this<Code> {
     if (const auto found = kernels_.find(symbol); found != kernels_.end()) {
       result.finding = found->second.finding;
       result.is_from_library = is_constant;
+      if (const auto own = variables_.find(found->second.image.data()); own != variables_.end())
+        result.variables = own->second;
       result.ptx = [self = shared_from_this(), &known = found->second] { return self->ptx_for(known); };
     }
     if (!failure_.empty()) result.failure = "its image could not be read: " + failure_;
@@ -103,7 +107,8 @@ class Code : public std::enable_shared_from_this<Code> {
   std::vector<Bytes> images_;
   Once once_;
   std::unordered_map<std::string, Known> kernels_;
-  std::vector<std::string> kept_ptx_;  // of an image that the program may have freed
+  std::vector<std::string> kept_ptx_;                          // of an image that the program may have freed
+  std::map<const char*, std::vector<std::string>> variables_;  // by image
   std::string failure_;
 };
 

@@ -27,6 +27,7 @@ struct Examination {
   std::string failure{};                            // why there is no finding
   std::function<std::vector<std::string>()> ptx{};  // set with the finding; throws ScanError
   bool is_from_library = true;
+  std::vector<std::string> variables{};  // of its image, only in a hunt
 };
 
 // Call it under the kernel's launch: the stack shows where to look for code that no hook saw loaded.

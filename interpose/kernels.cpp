@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "interpose/images.h"
+#include "interpose/inspect/inspection.h"
 #include "interpose/libraries/xla_steering.h"
 #include "interpose/log.h"
 #include "interpose/rewrites.h"
@@ -120,6 +121,7 @@ Entry judge_by_code(Kernel& kernel, const Examination& examination) {
 
 void give_counters(Kernel& kernel, const Entry& entry) {
   kernel.redirects = entry.outcome == Outcome::redirected || kernel.rewritten;
+  kernel.is_inspected = inspect::is_on();
   if (kernel.rewritten) kernel.number = number_for_failures(kernel.symbol);
   kernel.counter = kernel.vouched_counter = &tally(entry);
   if (!kernel.match.signature && (is_left(entry.outcome) || kernel.rewritten)) {

@@ -15,6 +15,7 @@ namespace detshim {
 
 struct Kernel {
   bool redirects = false;  // to a replacement, or to `rewritten`
+  bool is_inspected = false;
   Tally* counter = nullptr;
   Tally* vouched_counter = nullptr;  // for a launch inside a call that vouches for it
   Tally* node_counter = nullptr;

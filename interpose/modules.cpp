@@ -80,22 +80,23 @@ bool is_constant(const void* address) {
   return dl_iterate_phdr(search, const_cast<void*>(address)) != 0;
 }
 
-std::vector<Module> calling_modules() {
-  struct Stack {
-    std::array<std::uintptr_t, 32> frames{};
-    std::size_t depth = 0;
-  } stack;
+std::vector<const void*> stack_frames(std::size_t most) {
+  std::vector<const void*> frames;
+  frames.reserve(most);
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* data) {
-        auto& seen = *static_cast<Stack*>(data);
-        seen.frames[seen.depth++] = _Unwind_GetIP(frame);
-        return seen.depth < seen.frames.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+        auto& seen = *static_cast<std::vector<const void*>*>(data);
+        seen.push_back(std::bit_cast<const void*>(_Unwind_GetIP(frame)));
+        return seen.size() < seen.capacity() ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
-      &stack);
+      &frames);
+  return frames;
+}
+
+std::vector<Module> calling_modules() {
   std::vector<Module> others = loaded_modules();
   std::vector<Module> callers;
-  for (const std::uintptr_t frame : std::span(stack.frames.data(), stack.depth)) {
-    const auto* address = std::bit_cast<const void*>(frame);
+  for (const void* address : stack_frames(32)) {
     const auto module =
         std::ranges::find_if(others, [address](const Module& one) { return one.contains(address); });
     if (module == others.end() || is_in_detshim(address)) continue;

@@ -47,6 +47,9 @@ bool is_in_detshim(const void* address);
 // Whether `address` is in a read-only part of a module.
 bool is_constant(const void* address);
 
+// The return addresses on this thread's stack, innermost first.
+std::vector<const void*> stack_frames(std::size_t most);
+
 // The modules on this thread's stack, innermost first, without detshim and CUDA's driver and runtime.
 std::vector<Module> calling_modules();
 

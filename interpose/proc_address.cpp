@@ -19,7 +19,7 @@ constexpr int kNewestKnownVersion = 13000;
 std::optional<HookId> hook_for(std::string_view name, int version, bool per_thread) {
   const auto rank = [](HookId id) { return std::pair(kHooks[id].is_per_thread(), kHooks[id].first_version); };
   std::optional<HookId> best;
-  for (HookId id = 0; id < kHooks.size(); ++id) {
+  for (HookId id = 0; id < hooks_in_use(); ++id) {
     const HookInfo& hook = kHooks[id];
     if (hook.api != Api::driver || hook.base_name != name || hook.first_version > version) continue;
     if ((per_thread || !hook.is_per_thread()) && (!best || rank(id) > rank(*best))) best = id;

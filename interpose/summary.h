@@ -20,6 +20,7 @@ class Tally {
       announce();
   }
   [[nodiscard]] std::uint64_t count() const { return count_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const Entry& entry() const { return *entry_; }
 
  private:
   friend Tally& tally(Entry entry);

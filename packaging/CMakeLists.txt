@@ -9,6 +9,16 @@ install(DIRECTORY ../scripts/slurm DESTINATION share/detshim USE_SOURCE_PERMISSI
 install(DIRECTORY ../docs DESTINATION share/doc/detshim)
 install(FILES ../README.md ../LICENSE DESTINATION share/doc/detshim)
 
+# The licences of the libraries that are linked in ask for their notices to go with the binaries.
+set(DETSHIM_NOTICES "" CACHE PATH "A folder with those notices; by default, the ones of Debian's packages")
+if(DETSHIM_NOTICES)
+  install(DIRECTORY "${DETSHIM_NOTICES}/" DESTINATION share/doc/detshim/notices)
+else()
+  foreach(package IN ITEMS libcli11 libfmt liblz4 libtomlplusplus libzstd nlohmann-json3)
+    install(FILES /usr/share/doc/${package}-dev/copyright DESTINATION share/doc/detshim/notices/${package} OPTIONAL)
+  endforeach()
+endif()
+
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_FILE_NAME "detshim-${PROJECT_VERSION}-linux-x86_64")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Makes GPU programs repeatable, and says where it cannot")

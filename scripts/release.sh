@@ -16,8 +16,18 @@ sed -i 's|%{!static:-rpath [^}]*}||' "$toolchain"/lib/gcc/*/*/specs
 
 in_toolchain() { micromamba run --prefix "$toolchain" env -u LDFLAGS -u CXXFLAGS -u CMAKE_ARGS "$@"; }
 
+notices=$release/notices
+rm -rf "$notices"
+mkdir "$notices"
+for package in cli11 cuda-cccl_linux-64 fmt lz4-c-static nlohmann_json tomlplusplus zstd-static; do
+  unpacked=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["extracted_package_dir"])' \
+    < <(cat "$toolchain/conda-meta/$package"-[0-9]*.json))
+  cp -r "$unpacked/info/licenses" "$notices/$package"
+done
+
 options=()
-for option in "$@" "-DCMAKE_PREFIX_PATH=$toolchain" -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
+for option in "$@" "-DCMAKE_PREFIX_PATH=$toolchain" "-DDETSHIM_NOTICES=$notices" \
+  -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
   options+=("--config-settings=cmake.args=$option")
 done
 rm -rf "$packages"

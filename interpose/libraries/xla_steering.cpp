@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "common/settings.h"
+#include "interpose/inspect/inspection.h"
 #include "interpose/summary.h"
 
 namespace detshim {
@@ -27,6 +28,8 @@ constexpr char kExpanderName[] = "scatter_determinism_expander";
 constexpr std::string_view kFastScatterFlags =
     "--xla_disable_hlo_passes=scatter_expander,scatter_determinism_expander "
     "--xla_gpu_generate_line_info=true";
+
+constexpr char kGraphsFlagName[] = "xla_gpu_enable_command_buffer";
 
 constinit std::atomic<bool> scatters_are_rewritten{false};
 
@@ -63,16 +66,7 @@ bool turns_on(std::string setting) {
   return value.empty() || value == "=1" || strcasecmp(value.c_str(), "=true") == 0;
 }
 
-}  // namespace
-
-bool is_xla_scatter(std::string_view symbol) {
-  if (!scatters_are_rewritten.load()) return false;
-  symbol = symbol.substr(0, symbol.find_last_not_of("_0123456789") + 1);
-  return symbol == "scatter" || symbol == "wrapped_scatter" ||
-         (symbol.ends_with("_fusion") && symbol.find("scatter") != std::string_view::npos);
-}
-
-std::optional<std::string> steer_xla_flags(const char* value, const Module& reader) {
+std::optional<std::string> with_determinism(const char* value, const Module& reader) {
   if (!has_constant(reader, kFlagName)) {
     if (has_constant(reader, kOlderFlagName) && !count_if_left_alone(kXlaSteering)) {
       tally(Outcome::not_fixed, kXlaSteering, fmt::format("{} is too old for {}", reader.file_name(), kFlag))
@@ -104,6 +98,23 @@ std::optional<std::string> steer_xla_flags(const char* value, const Module& read
   tally(Outcome::steered, kXlaSteering, fmt::format("added {}=true to XLA_FLAGS", kFlag)).add();
   // Ours goes first: XLA stops reading at a word that is not a flag.
   return fmt::format("{}=true {}", kFlag, *flags);
+}
+
+}  // namespace
+
+bool is_xla_scatter(std::string_view symbol) {
+  if (!scatters_are_rewritten.load()) return false;
+  symbol = symbol.substr(0, symbol.find_last_not_of("_0123456789") + 1);
+  return symbol == "scatter" || symbol == "wrapped_scatter" ||
+         (symbol.ends_with("_fusion") && symbol.find("scatter") != std::string_view::npos);
+}
+
+std::optional<std::string> steer_xla_flags(const char* value, const Module& reader) {
+  auto steered = with_determinism(value, reader);
+  if (!inspect::is_on() || !has_constant(reader, kGraphsFlagName)) return steered;
+  // In graphs, its kernels could be neither compared nor replayed.
+  const auto flags = steered ? steered : flags_in(value ? value : "");
+  return flags ? std::optional(fmt::format("--{}= {}", kGraphsFlagName, *flags)) : std::nullopt;
 }
 
 }  // namespace detshim

@@ -151,6 +151,19 @@ std::vector<std::string> ptx_in_cubin(Bytes bytes) {
   return texts;
 }
 
+std::vector<std::string> variables_in_cubin(Bytes bytes) {
+  const Cubin cubin(bytes);
+  std::vector<std::string> names;
+  const auto table = std::ranges::find(cubin.sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
+  for (std::size_t at = 0; table != cubin.sections.end() && at < table->sh_size; at += sizeof(Elf64_Sym)) {
+    const auto symbol = read_at<Elf64_Sym>(cubin.content(*table), at, "a symbol");
+    if (symbol.st_size > 0 && symbol.st_shndx < cubin.sections.size() &&
+        cubin.name(cubin.section(symbol.st_shndx)).starts_with(".nv.global"))
+      names.emplace_back(cubin.text(table->sh_link, symbol.st_name));
+  }
+  return names;
+}
+
 void scan_cubin(Bytes bytes, const KernelVisitor& visit) {
   const Cubin cubin(bytes);
   Functions functions;

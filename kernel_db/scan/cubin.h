@@ -14,6 +14,8 @@ std::size_t cubin_size(Bytes bytes);
 // The PTX that a cubin built with line information holds: one text for each file that was linked into it.
 std::vector<std::string> ptx_in_cubin(Bytes cubin);
 
+std::vector<std::string> variables_in_cubin(Bytes cubin);
+
 void scan_cubin(Bytes cubin, const KernelVisitor& visit);
 
 }  // namespace detshim

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "kernel_db/ptx/module.h"
 #include "kernel_db/scan/cubin.h"
 #include "kernel_db/scan/machine_code.h"
 #include "kernel_db/scan/ptx.h"
@@ -70,6 +71,10 @@ void keep_what_is_readable(std::vector<Part>& parts) {
   if (!std::ranges::all_of(parts, is_unreadable)) std::erase_if(parts, is_unreadable);
 }
 
+void keep_what_is_wanted(std::vector<Part>& parts, std::optional<int> architecture) {
+  architecture ? keep_what_runs(parts, *architecture) : keep_what_is_readable(parts);
+}
+
 class Unpacker {
  public:
   // The result lasts until the next call.
@@ -117,13 +122,35 @@ Bytes image_at(Bytes bytes) {
 void scan_image(Bytes image, const KernelVisitor& visit, std::optional<int> architecture) {
   if (!image.starts_with(kFatbinMagic)) return scan_code(image, visit);
   std::vector<Part> parts = parts_of(image_at(image));
-  if (architecture) {
-    keep_what_runs(parts, *architecture);
-  } else {
-    keep_what_is_readable(parts);
-  }
+  keep_what_is_wanted(parts, architecture);
   Unpacker unpacker;
   for (const Part& part : parts) scan_code(unpacker.unpack(part), visit);
+}
+
+std::vector<std::string> variables_of(Bytes image, std::optional<int> architecture) {
+  std::vector<Part> parts{{{}, image}};
+  if (image.starts_with(kFatbinMagic)) {
+    parts = parts_of(image_at(image));
+    keep_what_is_wanted(parts, architecture);
+  }
+  std::vector<std::string> names;
+  Unpacker unpacker;
+  for (const Part& part : parts) {
+    const Bytes code = unpacker.unpack(part);
+    if (is_cubin(code)) {
+      std::ranges::move(variables_in_cubin(code), std::back_inserter(names));
+      continue;
+    }
+    for (const ptx::Item& item : ptx::items_of(code.substr(0, code.find('\0')))) {
+      if (item.kind == ".global") names.emplace_back(item.name);
+    }
+  }
+  // The compiler's strings, and the empty objects of the CUDA C++ libraries, come by the hundred.
+  std::erase_if(names, [](const std::string& name) {
+    return name.starts_with('$') || name.starts_with("__unnamed") ||
+           name.find("4cuda3std") != std::string::npos || name.find("6thrust") != std::string::npos;
+  });
+  return names;
 }
 
 std::vector<std::string> ptx_of(Bytes image, std::optional<int> architecture) {

@@ -22,6 +22,9 @@ Bytes image_at(Bytes bytes);
 // ScanError, perhaps after some kernels have been visited.
 void scan_image(Bytes image, const KernelVisitor& visit, std::optional<int> architecture = {});
 
+// The names of the variables that its kernels may write to. Throws ScanError.
+std::vector<std::string> variables_of(Bytes image, std::optional<int> architecture);
+
 // The PTX of the code that a GPU of this architecture would run, or with none, of the newest code. PTX for
 // another architecture than that code's will not do: the source may differ between them. Throws ScanError.
 std::vector<std::string> ptx_of(Bytes image, std::optional<int> architecture = {});

@@ -18,6 +18,7 @@ namespace detshim {
   X(CtxGetId, 12000)                            \
   X(CtxPopCurrent, 4000)                        \
   X(CtxPushCurrent, 4000)                       \
+  X(CtxSynchronize, 2000)                       \
   X(DeviceGetAttribute, 2000)                   \
   X(DeviceGetName, 2000)                        \
   X(DevicePrimaryCtxGetState, 7000)             \
@@ -50,8 +51,11 @@ namespace detshim {
   X(LinkCreate, 6050)                           \
   X(LinkDestroy, 5050)                          \
   X(MemAlloc, 3020)                             \
+  X(MemFree, 3020)                              \
+  X(MemGetInfo, 3020)                           \
   X(MemHostGetDevicePointer, 3020)              \
   X(MemHostRegister, 6050)                      \
+  X(MemcpyAsync, 4000)                          \
   X(MemcpyDtoHAsync, 3020)                      \
   X(MemcpyHtoDAsync, 3020)                      \
   X(MemsetD8Async, 3020)                        \
@@ -60,6 +64,7 @@ namespace detshim {
   X(ModuleGetFunctionCount, 12040)              \
   X(ModuleGetGlobal, 3020)                      \
   X(ModuleLoadData, 2000)                       \
+  X(PointerGetAttribute, 4000)                  \
   X(StreamCreate, 2000)                         \
   X(StreamDestroy, 4000)                        \
   X(StreamGetCaptureInfo, 11030)                \

@@ -12,7 +12,7 @@ from pathlib import Path
 from harness import BUILD, ROOT
 from installation import FAKES, JOB, REDIRECTED, STEPS, InstalledTest, need
 
-COMMANDS = ["run", "env", "doctor", "scan", "report", "db list", "db explain", "db check", "db draft"]
+COMMANDS = ["run", "env", "check", "hunt", "doctor", "scan", "report", "db list", "db explain", "db check", "db draft"]
 
 
 class Packages(InstalledTest):
@@ -30,6 +30,9 @@ class Packages(InstalledTest):
         self.assertIn(f"library: {self.folder}/{prefix}/lib/libdetshim.so", doctor)
         self.assertNotRegex(self.shell(f"objdump -p {prefix}/bin/detshim {prefix}/lib/libdetshim.so"), "R(UN)?PATH")
         self.assertIn(REDIRECTED, self.shell(f'eval "$({prefix}/share/detshim/slurm/task-prolog.sh)"; {JOB}'))
+        notices = " ".join(path.name for path in (self.folder / prefix / "share/doc/detshim/notices").iterdir())
+        for library in ("cli11", "fmt", "lz4", "nlohmann", "tomlplusplus", "zstd"):
+            self.assertIn(library, notices)
 
     def unpack_tarball(self):
         self.shell(f"mkdir -p tarball && tar -xf {self.package('*.tar.gz', 'TGZ')} -C tarball --strip-components=1")

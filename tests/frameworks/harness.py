@@ -30,9 +30,9 @@ def require(framework):
         raise unittest.SkipTest(result.stderr.strip().splitlines()[-1])
 
 
-def run(arguments, env, status=0):
+def run(arguments, env, status=0, launcher=()):
     result = subprocess.run(
-        [PYTHON, *arguments],
+        [*launcher, PYTHON, *arguments],
         cwd=ROOT,
         env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ, **SHARE_GPU, **env},
         capture_output=True,
@@ -41,7 +41,8 @@ def run(arguments, env, status=0):
         check=False,
     )
     if result.returncode != status:
-        raise AssertionError(f"{arguments} with {env} ended with {result.returncode}:\n{result.stderr[-3000:]}")
+        output = result.stdout[:3000] + result.stderr[-3000:]
+        raise AssertionError(f"{arguments} with {env} ended with {result.returncode}:\n{output}")
     return result
 
 

@@ -32,6 +32,7 @@ fake_library(fake_xla xla FAKE_XLA="xla_gpu_deterministic_ops")
 fake_library(fake_new_xla new_xla FAKE_XLA="xla_gpu_deterministic_ops\\0scatter_determinism_expander")
 fake_library(fake_cublas cublas FAKE_READER="CUBLAS_WORKSPACE_CONFIG")
 fake_library(fake_tensorflow tensorflow FAKE_READER="TF_CUDNN_RNN_USE_AUTOTUNE")
+fake_library(fake_torch c10 FAKE_READER="TORCH_CUDNN_SDPA_DEPRIORITIZED")
 fake_library(fake_nccl nccl FAKE_READER="NCCL_ALGO")
 fake_library(fake_old_xla old_xla FAKE_XLA="xla_gpu_cuda_data_dir")
 fake_library(fake_next10 next10 FAKE_NEXT=10)
@@ -69,9 +70,9 @@ foreach(program IN ITEMS churn probe)
 endforeach()
 target_link_libraries(churn PRIVATE fake_driver)
 
-add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp load_test.cpp nccl_test.cpp
-  neighbours_test.cpp routes_test.cpp xla_test.cpp)
-target_link_libraries(hook_tests PRIVATE detshim_test_support)
+add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp inspection_test.cpp
+  load_test.cpp nccl_test.cpp neighbours_test.cpp routes_test.cpp xla_test.cpp)
+target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(hook_tests PRIVATE DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
   DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
 add_test(NAME hooks COMMAND hook_tests --report_level=short)

@@ -3,7 +3,6 @@
 // a round. It prints the heap in use and the driver's resources after a tenth of the rounds, and at the end.
 #include <cuda.h>
 #include <dlfcn.h>
-#include <malloc.h>
 
 #include <array>
 #include <barrier>
@@ -14,6 +13,7 @@
 #include <thread>
 
 #include "tests/hooks/fake_driver.h"
+#include "tests/support/heap.h"
 
 extern "C" int fake_resources_made();
 
@@ -70,12 +70,7 @@ class Worker {
 };
 
 void print_use() noexcept {
-#if __GLIBC_PREREQ(2, 33)
-  const auto heap = mallinfo2();
-#else
-  const auto heap = mallinfo();
-#endif
-  std::printf("%zu %d\n", std::size_t{0} + heap.uordblks + heap.hblkhd, fake_resources_made());
+  std::printf("%zu %d\n", detshim::test::heap_bytes_in_use(), fake_resources_made());
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ thread_local std::uintptr_t last_module = 0;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 6> own_kernels{{{"detshim_sort_by_counting"},
+std::array<FakeKernel, 7> own_kernels{{{"detshim_sort_by_counting"},
+                                       {"detshim_page_hashes"},
                                        {"detshim_tree_sum_f32_f32_packed"},
                                        {"detshim_tree_walk_sum_f32"},
                                        {"detshim_scatter_tiles_f32"},
@@ -216,6 +217,15 @@ int cuDeviceGetAttribute(int* value, int attribute) { return *value = attribute 
 int cuDeviceGetName(char* name) { return std::sprintf(name, "Fake GPU") < 0; }
 int cuMemcpyDtoHAsync() { return 0; }
 int cuMemcpyHtoDAsync() { return 0; }
+int cuMemcpyDtoHAsync_v2() { return 0; }
+int cuMemcpyHtoDAsync_v2() { return 0; }
+int cuMemcpyAsync() { return 0; }
+int cuMemFree() { return 0; }
+int cuMemGetInfo() { return kInvalidValue; }
+int cuPointerGetAttribute() { return kInvalidValue; }
+int cuCtxSynchronize() { return 0; }
+int cuStreamBeginCapture_v2() { return 0; }
+int cuStreamEndCapture() { return 0; }
 int cuStreamSynchronize() { return note(__func__); }
 int cuGraphAddKernelNode() { return note(__func__); }
 int cuGraphAddKernelNode_v2() { return note(__func__); }

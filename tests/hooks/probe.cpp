@@ -54,6 +54,11 @@ class Probe {
         {"extra", [&] { extra_bytes_ = std::stoul(word()); }},
         {"call", [&] { std::printf("status %d\n", call_driver(word())); }},
         {"load", [&] { load(word()); }},
+        {"upload", [&] { copy(true, word()); }},
+        {"download", [&] { copy(false, word()); }},
+        {"upload-address", [&] { copy(true, own_address()); }},
+        {"download-address", [&] { copy(false, own_address()); }},
+        {"owner", [&] { print_owner(find(word())); }},
         {"kill", [&] { raise(SIGKILL); }},
         {"shell", [&] { std::system(word()); }},  // NOLINT(*-command-processor)
         {"threads", [&] { launch_from_threads(); }},
@@ -131,6 +136,17 @@ class Probe {
     return call(function, node, node, node, node, node, node);
   }
 
+  // The fake copies nothing, so a download's result is what its buffer held.
+  void copy(bool is_upload, const std::string& bytes) {
+    call(find(is_upload ? "cuMemcpyHtoDAsync_v2" : "cuMemcpyDtoHAsync_v2"),
+         is_upload ? nullptr : bytes.data(), is_upload ? bytes.data() : nullptr, bytes.size(), stream_);
+  }
+
+  std::string own_address() {
+    const auto bytes = std::bit_cast<std::array<char, sizeof(void*)>>(this);
+    return {bytes.data(), bytes.size()};
+  }
+
   // Loads a file from memory that is then wiped.
   void load(const char* path) {
     std::ifstream file(path, std::ios::binary);
@@ -156,6 +172,11 @@ class Probe {
   void enter_and_close(void* library) {
     call(dlsym(library, "enter"), &kernel_, parameters().data());
     dlclose(library);
+  }
+
+  static void print_owner(const void* function) {
+    Dl_info info{};
+    std::puts(dladdr(function, &info) ? basename(info.dli_fname) : "none");
   }
 
   static void look_up(const char* symbol) {

@@ -38,7 +38,8 @@ std::string accessor(const void* data, const Numbers& sizes, const Numbers& stri
 }
 
 // The sum of the sizes of each output's terms.
-std::vector<double> magnitudes(const std::string& kernel, const std::vector<std::string>& parameters) {
+std::vector<double> magnitudes(const std::string& kernel, const std::vector<std::string>& parameters,
+                               const LaunchShape& shape = {}) {
   static const Database database;
   std::vector<std::size_t> sizes;
   std::vector<const void*> values;
@@ -48,7 +49,7 @@ std::vector<double> magnitudes(const std::string& kernel, const std::vector<std:
   }
   const Match match = database.match("void at::native::" + kernel, sizes);
   BOOST_REQUIRE(match.remedy == Remedy::redirect);
-  const Plan plan = plan_replacement({match, sizes, values, {}});
+  const Plan plan = plan_replacement({match, sizes, values, shape});
   std::vector<double> sums;
   for (const Load& load :
        plan.footprints.at(0).loads([](const void* memory, std::int64_t) { return memory; }).of_output)
@@ -176,6 +177,52 @@ BOOST_AUTO_TEST_CASE(interpolation_gradients_are_the_transposes_of_their_filters
     BOOST_REQUIRE(found.size() == expected.size());
     const auto is_close = [](double a, double b) { return std::fabs(a - b) <= 1e-9 * (1 + b); };
     BOOST_TEST(std::ranges::equal(found, expected, is_close), "trial " << trial);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(padding_gradients_go_to_the_pixel_that_was_copied) {
+  constexpr std::int64_t kWidth = 5;
+  for (std::int64_t left = -2; left < kWidth; ++left) {
+    for (std::int64_t right = -2; right < kWidth; ++right) {
+      const std::int64_t length = left + kWidth + right;
+      const std::vector<double> data = counting(length);
+      std::vector<double> reflected(kWidth);
+      std::vector<double> replicated(kWidth);
+      for (std::int64_t i = 0; i < length; ++i) {
+        reflected[kWidth - 1 - std::abs(kWidth - 1 - std::abs(i - left))] += data[i];
+        replicated[std::clamp<std::int64_t>(i - left, 0, kWidth - 1)] += data[i];
+      }
+      const LaunchShape shape{{1, 1, 1}, {256, 1, 1}};
+      BOOST_TEST(
+          magnitudes("(anonymous namespace)::reflection_pad1d_backward_out_kernel<double>()",
+                     {bytes_of(0L), bytes_of(data.data()), bytes_of(kWidth), bytes_of(left), bytes_of(right)},
+                     shape) == reflected,
+          boost::test_tools::per_element());
+      BOOST_TEST(magnitudes("replication_pad_backward_kernel<double>()",
+                            {accessor(nullptr, {1, 1, kWidth}, {kWidth, kWidth, 1}),
+                             accessor(data.data(), {1, 1, length}, {length, length, 1}),
+                             bytes_of(static_cast<int>(left)), bytes_of(0), bytes_of(0)},
+                            shape) == replicated,
+                 boost::test_tools::per_element());
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(adaptive_pooling_shares_each_window_among_its_pixels) {
+  constexpr int kWidth = 11;
+  for (int windows = 1; windows < 2 * kWidth; ++windows) {
+    const std::vector<double> data = counting(windows);
+    std::vector<double> expected(kWidth);
+    for (int window = 0; window < windows; ++window) {
+      const int start = window * kWidth / windows;
+      const int end = ((window + 1) * kWidth + windows - 1) / windows;
+      for (int pixel = start; pixel < end; ++pixel) expected[pixel] += data[window] / (end - start);
+    }
+    const std::vector<double> found = magnitudes(
+        "(anonymous namespace)::atomic_adaptive_average_gradinput<double>()",
+        {bytes_of(0L), bytes_of(data.data()), bytes_of(1), bytes_of(kWidth), bytes_of(1), bytes_of(windows)},
+        {{1, 1, 1}, {32, 8, 1}});
+    BOOST_TEST(found == expected, boost::test_tools::tolerance(1e-12) << boost::test_tools::per_element());
   }
 }
 

@@ -1,0 +1,186 @@
+// detshim check.
+#include <algorithm>
+
+#include "cli/comparison.h"
+#include "cli/hunt.h"
+#include "kernel_db/names.h"
+
+namespace detshim::cli {
+namespace {
+
+constexpr const char* kSeedAdvice =
+    "Seed every generator that the job uses: random.seed, numpy.random.seed and default_rng, "
+    "torch.manual_seed, keras.utils.set_random_seed. Seed the shuffle and each loader worker, keep the "
+    "workers' order fixed, sort file lists, and set PYTHONHASHSEED.";
+constexpr const char* kChoiceAdvice =
+    "A choice by timing does this, such as cudnn.benchmark or an autotuner; detshim run pins those of cuDNN, "
+    "cuBLASLt and XLA. So does a shape or a branch that depends on something unseeded.";
+constexpr const char* kLastAdvice =
+    "A kernel may vary only in later launches (try --first), a seed may reach it as an argument, streams may "
+    "race, or the job may read memory that it never wrote.";
+
+struct Cause {
+  std::string kind;
+  std::string text;
+  std::string advice;
+  std::uint64_t launches_before = 0;
+  std::array<std::string, 2> kernels{};  // of each run, where another was chosen
+};
+
+std::string symbol_of(const Event& event) { return event.kernel->substr(0, event.kernel->find(' ')); }
+
+std::string describe_kernel(const std::optional<Mismatch>& mismatch) {
+  if (!mismatch) return "no other kernel";
+  const std::string symbol = symbol_of(mismatch->event);
+  return fmt::format("{} ({})", demangle(symbol), mismatch->event.kernel->substr(symbol.size() + 1));
+}
+
+std::string describe_place(const Mismatch& mismatch) {
+  return fmt::format("after {} launch{}{}", mismatch.launches_before,
+                     mismatch.launches_before == 1 ? "" : "es",
+                     mismatch.event.rank->empty() ? "" : ", in rank " + *mismatch.event.rank);
+}
+
+// What can be told without a hunt.
+std::optional<Cause> cause_in(const Comparison& found) {
+  std::vector<Cause> causes;
+  if (const auto upload = found.uploads.earliest()) {
+    causes.push_back({"data",
+                      fmt::format("The data sent to the GPU already differed: {} bytes, {}.",
+                                  upload->event.size, describe_place(*upload)),
+                      kSeedAdvice, upload->launches_before});
+  }
+  if (const auto seed = found.seeds.earliest()) {
+    causes.push_back({"data",
+                      fmt::format("The data sent to the GPU already differed: the seed of {}, {}.",
+                                  family_of(symbol_of(seed->event)), describe_place(*seed)),
+                      kSeedAdvice, seed->launches_before});
+  }
+  if (const auto kernel = found.kernels.earliest()) {
+    causes.push_back({"kernel_choice",
+                      fmt::format("Different kernels were chosen, {}.", describe_place(*kernel)),
+                      kChoiceAdvice,
+                      kernel->launches_before,
+                      {describe_kernel(found.kernels[0]), describe_kernel(found.kernels[1])}});
+  }
+  if (causes.empty()) return std::nullopt;
+  return std::ranges::min(causes, {}, &Cause::launches_before);
+}
+
+Cause cause_after_hunt(const Comparison& found, const Trace& hunt) {
+  if (!hunt.finds.empty()) {
+    const Find& first = hunt.finds[0];
+    return {"kernel",
+            fmt::format("The same inputs gave different outputs, first in {}.", family_of(first.symbol)), "",
+            first.launch - 1};
+  }
+  if (const auto& upload = found.upload_order) {
+    return {"data",
+            fmt::format("The data sent to the GPU came in another order: {} bytes, {}.", upload->event.size,
+                        describe_place(*upload)),
+            kSeedAdvice, upload->launches_before};
+  }
+  return {
+      "unknown",
+      fmt::format("No cause was found{}.", hunt.failure.empty() ? "" : ", and in the hunt " + hunt.failure),
+      kLastAdvice};
+}
+
+struct Outcome {
+  unsigned runs = 0;
+  std::uint64_t launches = 0;
+  std::uint64_t results = 0;
+  bool reached_limit = false;
+  std::string failure{};
+  std::optional<Mismatch> result{};  // the first that differs
+  Cause cause{};
+  Trace hunt{};
+};
+
+Outcome run_and_compare(const InspectionOptions& options) {
+  Outcome outcome;
+  const auto run = [&] {
+    Trace trace = run_traced(options.command, {Inspection::Kind::check, options.most_launches},
+                             fmt::format("run {} of {}", ++outcome.runs, options.runs));
+    if (!trace.failure.empty()) outcome.failure = fmt::format("in run {}, {}", outcome.runs, trace.failure);
+    return trace;
+  };
+  const Trace first = run();
+  outcome.launches = first.launches;
+  outcome.results = std::ranges::count(first.events, TraceLine::Kind::download, &Event::kind);
+  outcome.reached_limit = first.reached_limit;
+  if (outcome.failure.empty() && outcome.results == 0)
+    outcome.failure = "the job copied nothing back from the GPU, so there are no results to compare";
+  while (outcome.failure.empty() && !outcome.result && outcome.runs < options.runs) {
+    const Trace other = run();
+    if (!outcome.failure.empty()) break;
+    const Comparison found = compare(first, other);
+    outcome.result = found.results.earliest();
+    if (!outcome.result) continue;
+    if (const auto cause = cause_in(found)) {
+      outcome.cause = *cause;
+    } else {
+      // Threads can put the kernel somewhat later than it was.
+      outcome.hunt =
+          run_hunt(options, std::min(options.most_launches, outcome.result->launches_before * 9 / 8 + 16));
+      outcome.cause = cause_after_hunt(found, outcome.hunt);
+    }
+  }
+  return outcome;
+}
+
+Json json_of(const Outcome& outcome) {
+  Json json{{"detshim_check", kInspectionFormat},
+            {"verdict", !outcome.failure.empty() ? "failed"
+                        : outcome.result         ? "different"
+                                                 : "identical"},
+            {"error", outcome.failure.empty() ? Json() : Json(outcome.failure)},
+            {"runs", outcome.runs},
+            {"launches", outcome.launches},
+            {"results", outcome.results},
+            {"stopped_at_limit", outcome.reached_limit},
+            {"cause", nullptr}};
+  if (outcome.result) {
+    const Cause& cause = outcome.cause;
+    json["cause"] = {{"kind", cause.kind},
+                     {"text", cause.text},
+                     {"advice", cause.advice},
+                     {"after_launches", cause.launches_before},
+                     {"kernels", cause.kernels[0].empty() ? Json::array() : Json(cause.kernels)}};
+  }
+  add_finds(json, outcome.hunt);
+  return json;
+}
+
+void print(const Outcome& outcome) {
+  if (!outcome.result) {
+    say(fmt::format("Identical: {} runs read the same {} results back from the GPU, in {}{} launches.",
+                    outcome.runs, outcome.results, outcome.reached_limit ? "their first " : "",
+                    outcome.launches));
+    return;
+  }
+  say(fmt::format("Different: runs 1 and {} read other results back from the GPU, first {}.", outcome.runs,
+                  describe_place(*outcome.result)));
+  say(outcome.cause.text);
+  if (const auto& [first, other] = outcome.cause.kernels; !first.empty()) {
+    say(fmt::format("  run 1: {}", first));
+    say(fmt::format("  run {}: {}", outcome.runs, other));
+  }
+  say(outcome.cause.advice);
+  print_finds(outcome.hunt);
+}
+
+}  // namespace
+
+int check(const InspectionOptions& options) {
+  const Outcome outcome = run_and_compare(options);
+  if (options.as_json) print_json(json_of(outcome));
+  if (!outcome.failure.empty()) {
+    print_error(outcome.failure);
+    return kJobToldNothing;
+  }
+  if (!options.as_json) print(outcome);
+  return outcome.result ? kFoundSomething : 0;
+}
+
+}  // namespace detshim::cli

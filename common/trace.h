@@ -1,0 +1,63 @@
+// What a process under `detshim check` or `detshim hunt` tells the command. A trace lasts only as long as the
+// command, so its format is free to change.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace detshim {
+
+struct TraceLine {
+  enum class Kind : char {
+    rank = 'P',      // text
+    kernel = 'K',    // `id` stands for the symbol and launch shape in `text`, with a space between them
+    launch = 'L',    // of kernel `id`; `hash` is that of its seeds, if it makes random numbers
+    upload = 'U',    // `id` bytes with this `hash`
+    download = 'D',  // the same
+    replay = 'R',    // a launch was replayed
+    skip = 'S',      // `text` is a symbol, a space and why it was not replayed
+    find = 'F',      // `text` is a Find
+    limit = 'X',     // the process stopped at the chosen number of launches
+  };
+
+  Kind kind;
+  std::uint64_t id = 0;
+  std::uint64_t hash = 0;
+  std::string text{};
+  std::uint64_t time = 0;  // orders the lines of several processes
+};
+
+// With its line break.
+std::string to_text(const TraceLine& line);
+std::optional<TraceLine> trace_line_from(std::string_view text);
+
+// How the outputs of two launches from one state differ.
+struct Difference {
+  std::string type;  // that the bytes were read as
+  std::uint64_t values = 0;
+  double largest = 0;        // among finite values
+  double largest_value = 0;  // of those that differ
+  bool is_partial = false;   // only some of the memory that differs was compared
+
+  static Difference between(std::string_view a, std::string_view b, std::string_view kernel_name);
+};
+
+// A kernel that gave different outputs from the same inputs.
+struct Find {
+  std::string symbol;
+  std::vector<std::size_t> parameter_sizes;
+  std::string library;
+  std::uint64_t launch = 0;  // counted from 1
+  std::string op;
+  std::string python_line;
+  Difference difference;  // no values: it could not be made to differ a second time
+  std::string remedy;     // empty: none
+};
+
+std::string to_json(const Find& find);
+Find find_from_json(std::string_view text);
+
+}  // namespace detshim

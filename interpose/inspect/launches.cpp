@@ -1,0 +1,116 @@
+// Traces launches, and picks those that a hunt replays.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "interpose/inspect/gate.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/kernels.h"
+
+namespace detshim::inspect {
+namespace {
+
+struct Sighting {
+  std::uint64_t id;
+  bool is_random;
+  std::uint64_t launches = 0;
+};
+
+bool makes_random_numbers(std::string symbol) {
+  std::ranges::transform(symbol, symbol.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(std::array{"philox", "random", "dropout", "curand"},
+                             [&](const char* word) { return symbol.find(word) != std::string::npos; });
+}
+
+// A generator's state is a small struct, of which only the seed is sure to be set: it is last in TensorFlow's
+// and first in PyTorch's. Other kernels take a 64-bit number.
+std::uint64_t hash_of_seeds(const Launch& launch, const Kernel& kernel) {
+  std::vector<std::uint64_t> words;
+  const auto addresses = parameter_addresses(launch, kernel);
+  const bool is_tensorflows = kernel.symbol.find("12PhiloxRandom") != std::string::npos;
+  const bool has_state = is_tensorflows || kernel.symbol.find("PhiloxCudaState") != std::string::npos;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    const std::size_t size = kernel.sizes[i];
+    if (has_state ? size != 24 && size != 32 : size != 8) continue;
+    std::memcpy(&words.emplace_back(),
+                static_cast<const char*>(addresses[i]) + (is_tensorflows ? size - 8 : 0), 8);
+    if (has_state) break;
+  }
+  return hash_without_addresses(words.data(), words.size() * sizeof(std::uint64_t));
+}
+
+// Returns the launch's number, and the kernel and shape's count with it.
+std::pair<std::uint64_t, Sighting> count(const Launch& launch, const Kernel& kernel) {
+  struct Seen {
+    std::mutex mutex;
+    std::uint64_t launches = 0;
+    std::map<std::tuple<const Kernel*, std::array<unsigned, 3>, std::array<unsigned, 3>>, Sighting> shapes;
+  };
+  static auto* seen = new Seen;
+  const LaunchShape shape = launch.shape();
+  const std::scoped_lock lock(seen->mutex);
+  if (seen->launches++ == settings().inspection.most_launches) {
+    write({TraceLine::Kind::limit});
+    _exit(EXIT_SUCCESS);
+  }
+  const auto [found, is_new] = seen->shapes.try_emplace({&kernel, shape.grid, shape.block});
+  Sighting& sighting = found->second;
+  if (is_new) {
+    sighting = {seen->shapes.size(), makes_random_numbers(kernel.symbol)};
+    write({TraceLine::Kind::kernel, sighting.id, 0,
+           fmt::format("{} grid {}, block {}", kernel.symbol, fmt::join(shape.grid, "x"),
+                       fmt::join(shape.block, "x"))});
+  }
+  ++sighting.launches;
+  return {seen->launches, sighting};
+}
+
+// GPU memory has its place in the process's address space too.
+bool is_mapped(std::uint64_t address) {
+  constexpr std::uint64_t kPage = 4096;
+  return msync(std::bit_cast<void*>(address / kPage * kPage), kPage, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
+}  // namespace
+
+std::uint64_t hash_without_addresses(const void* data, std::size_t bytes) {
+  constexpr std::uint64_t kLowest = std::uint64_t{1} << 32;
+  constexpr std::uint64_t kHighest = std::uint64_t{1} << 47;
+  // Pairs of small integers look like addresses too, and asking is slow.
+  int misses_left = 16;
+  std::array<std::uint64_t, 512> words;
+  std::uint64_t hash = 0;
+  for (std::size_t at = 0; at < bytes; at += sizeof(words)) {
+    const std::size_t length = std::min(bytes - at, sizeof(words));
+    std::memcpy(words.data(), static_cast<const char*>(data) + at, length);
+    for (std::uint64_t& word : std::span(words).first(misses_left > 0 ? length / sizeof(words[0]) : 0)) {
+      if (word - kLowest >= kHighest - kLowest || misses_left == 0) continue;
+      if (is_mapped(word)) {
+        word = 0;
+      } else {
+        --misses_left;
+      }
+    }
+    hash = hash * 0x100000001b3 +
+           std::hash<std::string_view>()({reinterpret_cast<const char*>(words.data()), length});
+  }
+  return hash;
+}
+
+CUresult on_launch(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& run) {
+  const auto [number, sighting] = count(launch, kernel);
+  const bool has_seeds = is_checking() && sighting.is_random && (launch.parameters || launch.extra);
+  write({TraceLine::Kind::launch, sighting.id, has_seeds ? hash_of_seeds(launch, kernel) : 0});
+  if (is_hunting() && sighting.launches <= settings().inspection.first_launches)
+    return replay(launch, kernel, number, run);
+  const Passage passage;
+  return run();
+}
+
+}  // namespace detshim::inspect

@@ -1,0 +1,92 @@
+#include "interpose/inspect/memory_hooks.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "interpose/inspect/gate.h"
+#include "interpose/inspect/gpu_memory.h"
+#include "interpose/modules.h"
+
+namespace detshim::inspect {
+namespace {
+
+unsigned attribute_of(CUdeviceptr address, CUpointer_attribute attribute) {
+  unsigned value = 0;
+  return driver().PointerGetAttribute(&value, attribute, address) == CUDA_SUCCESS ? value : 0;
+}
+
+bool is_on_gpu(CUdeviceptr address) {
+  return attribute_of(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_DEVICE;
+}
+
+// Other GPUs write to a collective library's buffers at any time, so a replay must not put them back.
+bool is_for_collectives() {
+  return std::ranges::any_of(calling_modules(), [](const Module& caller) {
+    return caller.file_name().starts_with("libnccl") || caller.file_name().starts_with("libnvshmem");
+  });
+}
+
+void note(const Words& words, Change kind) {
+  const auto result = [&](std::size_t i) { return *std::bit_cast<const Word*>(words[i]); };
+  unsigned long long context = 0;
+  if (is_for_collectives()) return;
+  if (kind == Change::map) {
+    const bool is_writable =
+        std::bit_cast<const CUmemAccessDesc*>(words[2])->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    if (is_writable && is_on_gpu(words[0])) note_allocation(words[0], words[1], 0);
+  } else if (kind == Change::allocate_in_stream) {
+    // A graph's own memory exists only while the graph runs.
+    if (captures.load() == 0 || is_on_gpu(result(0))) note_allocation(result(0), words[1], 0);
+  } else if (driver().CtxGetId(nullptr, &context) == CUDA_SUCCESS) {
+    note_allocation(result(0), kind == Change::allocate ? words[1] : result(1) * words[3], context);
+  }
+}
+
+}  // namespace
+
+bool is_shared_with_host(CUdeviceptr address) {
+  return attribute_of(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST ||
+         attribute_of(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0;
+}
+
+CUresult copy(WordFunction real, const Words& words, Copy kind, Order order) {
+  if (!is_checking()) return change(real, words, Change::contents);
+  const CUresult status = std::apply(real, words);
+  const Word to = words[0];
+  const Word from = words[1];
+  const Word bytes = words[2];
+  if (status != CUDA_SUCCESS || bytes == 0) return status;
+  if (kind == Copy::any) {
+    if (is_on_gpu(to) == is_on_gpu(from)) return status;
+    kind = is_on_gpu(to) ? Copy::upload : Copy::download;
+  }
+  if (order != Order::at_once) {
+    CUstream stream = words[3] == 0 && order == Order::per_thread ? CU_STREAM_PER_THREAD
+                                                                  : std::bit_cast<CUstream>(words[3]);
+    if (is_capturing(stream)) return status;
+    const RelaxedCapture relaxed;
+    if (kind == Copy::download) check(driver().StreamSynchronize(stream), "wait for a copy");
+  }
+  write({kind == Copy::upload ? TraceLine::Kind::upload : TraceLine::Kind::download, bytes,
+         hash_without_addresses(std::bit_cast<const void*>(kind == Copy::upload ? from : to), bytes)});
+  return status;
+}
+
+CUresult change(WordFunction real, const Words& words, Change kind) {
+  if (!is_hunting()) return std::apply(real, words);
+  const Passage passage;
+  if (kind == Change::free || kind == Change::unmap)
+    forget_allocation(words[0], kind == Change::unmap ? words[1] : 0);
+  CUresult status = std::apply(real, words);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY && move_mirrors_to_host()) status = std::apply(real, words);
+  const bool ends_capture = kind == Change::end_capture && status != CUDA_ERROR_ILLEGAL_STATE &&
+                            status != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+  if (ends_capture) --captures;
+  if (status != CUDA_SUCCESS) return status;
+  if (kind == Change::begin_capture) ++captures;
+  if (kind == Change::map || (kind >= Change::allocate && kind <= Change::allocate_in_stream))
+    note(words, kind);
+  return status;
+}
+
+}  // namespace detshim::inspect

@@ -1,0 +1,54 @@
+// The handlers of hook_table.h's memory hooks. These functions take only integers and pointers, so one type
+// of handler serves all that differ only in how many follow. Each does nothing more outside `detshim check`
+// and `detshim hunt`.
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <cstdint>
+
+namespace detshim::inspect {
+
+using Word = std::uint64_t;
+using WordFunction = CUresult (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word);
+
+// Which stream a call is on.
+enum class Order : std::uint8_t { at_once, legacy, per_thread };
+enum class Copy : std::uint8_t { upload, download, any };
+enum class Change : std::uint8_t {
+  contents,
+  allocate,
+  allocate_pitched,
+  allocate_in_stream,
+  free,
+  map,
+  unmap,
+  begin_capture,
+  end_capture
+};
+
+using Words = std::array<Word, 9>;
+
+CUresult copy(WordFunction real, const Words& words, Copy kind, Order order);
+CUresult change(WordFunction real, const Words& words, Change kind);
+
+template <Copy kKind>
+struct On {
+  template <Order kOrder>
+  static CUresult copy_in(WordFunction real, Word to, Word from, Word bytes, Word stream, Word, Word, Word,
+                          Word, Word) {
+    return copy(real, {to, from, bytes, stream}, kKind, kOrder);
+  }
+};
+
+template <Change kKind = Change::contents>
+CUresult on_change(WordFunction real, Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h,
+                   Word i) {
+  return change(real, {a, b, c, d, e, f, g, h, i}, kKind);
+}
+
+// Whether a kernel could reach the host's memory, or managed memory, at this address.
+bool is_shared_with_host(CUdeviceptr address);
+
+}  // namespace detshim::inspect

@@ -1,0 +1,178 @@
+// Runs one launch several times from the same state, and compares all the GPU's memory.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "interpose/contexts.h"
+#include "interpose/images.h"
+#include "interpose/inspect/call_site.h"
+#include "interpose/inspect/gate.h"
+#include "interpose/inspect/gpu_memory.h"
+#include "interpose/inspect/memory_hooks.h"
+#include "interpose/kernels.h"
+#include "kernel_db/names.h"
+
+namespace detshim::inspect {
+namespace {
+
+constexpr int kRuns = 4;
+constexpr int kRunsToDifferAgain = 16;
+constexpr std::size_t kMostComparedPages = 1024;
+
+// Any argument, or aligned word in one, may be a pointer.
+bool reaches_host_memory(const Launch& launch, const Kernel& kernel) {
+  const auto addresses = parameter_addresses(launch, kernel);
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= kernel.sizes[i]; at += sizeof(CUdeviceptr)) {
+      CUdeviceptr word = 0;
+      std::memcpy(&word, static_cast<const char*>(addresses[i]) + at, sizeof(word));
+      if (word >> 32 != 0 && word >> 47 == 0 && is_shared_with_host(word)) return true;
+    }
+  }
+  return false;
+}
+
+void check_safety(const Launch& launch, const Kernel& kernel, const Passage& passage) {
+  static auto* devices = new std::set<CUdevice>;
+  if (!passage.is_alone()) throw Declined("it runs inside one of detshim's own remedies");
+  if (CUdevice device = 0; driver().CtxGetDevice(&device) == CUDA_SUCCESS) devices->insert(device);
+  if (devices->size() > 1) throw Declined("the process uses several GPUs; hunt on one");
+  if (captures.load() > 0) throw Declined("a graph was being captured");
+  const std::string family = family_of(kernel.symbol);
+  for (const char* word :
+       {"nccl", "nvshmem", "symmetric_memory", "all_reduce", "AllReduce", "multimem", "AllToAll"}) {
+    if (family.find(word) != std::string::npos)
+      throw Declined("it is a collective, which waits for other GPUs");
+  }
+  if (reaches_host_memory(launch, kernel)) throw Declined("it is given host-mapped or managed memory");
+}
+
+// While it lives, the variables of a kernel's module count as the program's memory.
+class Variables {
+ public:
+  Variables(const Launch& launch, const Kernel& kernel, unsigned long long context) {
+    const Examination code = examine(launch.handle, kernel.is_function, kernel.symbol, true);
+    if (code.variables.empty()) return;
+    CUfunction function = launch.handle;
+    CUmodule module = nullptr;
+    if (!kernel.is_function)
+      check(driver().KernelGetFunction(&function, reinterpret_cast<CUkernel>(launch.handle)),
+            "find a kernel's module");
+    check(driver().FuncGetModule(&module, function), "find a kernel's module");
+    for (const std::string& name : code.variables) {
+      CUdeviceptr start = 0;
+      std::size_t bytes = 0;
+      if (driver().ModuleGetGlobal(&start, &bytes, module, name.c_str()) != CUDA_SUCCESS) continue;
+      note_allocation(starts_.emplace_back(start), bytes, context);
+    }
+  }
+  ~Variables() {
+    for (const CUdeviceptr start : starts_) forget_allocation(start);
+  }
+  Variables(const Variables&) = delete;
+  Variables& operator=(const Variables&) = delete;
+
+ private:
+  std::vector<CUdeviceptr> starts_;
+};
+
+class Replay {
+ public:
+  Replay(MemoryState& memory, const std::function<CUresult()>& run) : memory_(memory), run_(run) {}
+
+  // Returns the pages that differ from the run before, within `runs` more.
+  std::vector<std::size_t> run_until_different(int runs) {
+    std::vector<std::size_t> differing;
+    for (int i = 0; i < runs && differing.empty(); ++i) {
+      const MemoryState::Hashes before = std::exchange(hashes_, {});
+      if (!before.empty()) memory_.restore(before);
+      if (i % 2 == 1) memory_.disturb();
+      check(run_(), "launch a kernel");
+      check(driver().CtxSynchronize(), "run a kernel");
+      hashes_ = memory_.hashes();
+      for (std::size_t page = 0; page < before.size(); ++page) {
+        if (before[page] != hashes_[page]) differing.push_back(page);
+      }
+    }
+    return differing;
+  }
+
+  Difference measure(std::vector<std::size_t> pages, const std::string& name) {
+    const bool is_partial = pages.size() > kMostComparedPages;
+    if (is_partial) pages.erase(pages.begin() + kMostComparedPages, pages.end());
+    const std::string first = memory_.read(pages);
+    Difference difference;
+    for (int i = 0; i < kRunsToDifferAgain && difference.values == 0; i += 2) {
+      if (!run_until_different(2).empty()) difference = Difference::between(first, memory_.read(pages), name);
+    }
+    difference.is_partial = is_partial;
+    return difference;
+  }
+
+ private:
+  MemoryState& memory_;
+  const std::function<CUresult()>& run_;
+  MemoryState::Hashes hashes_;
+};
+
+std::string remedy_for(const Kernel& kernel) {
+  if (settings().mode != Mode::audit) return "";
+  const Entry& entry = kernel.counter->entry();
+  if (entry.outcome == Outcome::fixable)
+    return kernel.match.signature ? "redirects it, as " + entry.subject : "rewrites its atomics";
+  if (kernel.library.starts_with("libcudnn") && kernel.symbol.find("_sdpa_") == std::string::npos)
+    return "steers cuDNN to deterministic kernels";
+  const bool is_xlas =
+      kernel.symbol.find("_fusion") != std::string::npos || kernel.symbol.starts_with("wrapped_");
+  return is_xlas ? "turns on XLA's determinism flag" : "";
+}
+
+// Work on a stream of its own waits for nothing else.
+struct OwnStream {
+  CUstream stream = nullptr;
+
+  OwnStream() { check(driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream"); }
+  ~OwnStream() { driver().StreamDestroy(stream); }
+  OwnStream(const OwnStream&) = delete;
+  OwnStream& operator=(const OwnStream&) = delete;
+};
+
+}  // namespace
+
+CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number,
+                const std::function<CUresult()>& run) {
+  static auto* guilty = new std::set<const Kernel*>;
+  const Passage passage(Passage::Kind::alone);
+  if (passage.is_alone() && guilty->contains(&kernel)) return run();
+  std::optional<CUresult> status;
+  const std::function<CUresult()> run_and_note = [&] { return *(status = run()); };
+  try {
+    check_safety(launch, kernel, passage);
+    check(driver().CtxSynchronize(), "wait for the GPU");
+    const OwnStream own;
+    enqueue(own.stream, [&](Queue& queue) {
+      const Variables variables(launch, kernel, queue.context().id());
+      MemoryState memory(queue, own.stream);
+      Replay replay(memory, run_and_note);
+      const std::vector<std::size_t> pages = replay.run_until_different(kRuns);
+      write({TraceLine::Kind::replay});
+      if (pages.empty()) return;
+      guilty->insert(&kernel);
+      write({.kind = TraceLine::Kind::find,
+             .text =
+                 to_json({kernel.symbol, kernel.sizes, kernel.library, number, framework_op(), python_line(),
+                          replay.measure(pages, demangle(kernel.symbol)), remedy_for(kernel)})});
+    });
+  } catch (const std::runtime_error& error) {
+    // Once it has run, memory may be half restored, and the program has to hear of that.
+    if (status == CUDA_SUCCESS) throw;
+    note_skip(kernel.symbol, error.what());
+  }
+  return status ? *status : run();
+}
+
+}  // namespace detshim::inspect

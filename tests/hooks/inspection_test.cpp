@@ -1,0 +1,157 @@
+// detshim check and detshim hunt. The fake GPU runs no kernel, so replays are left to tests/frameworks.
+#include <nlohmann/json.hpp>
+
+#include "common/trace.h"
+#include "tests/hooks/run_probe.h"
+
+namespace detshim::test {
+namespace {
+
+const std::string kProbe = fake("probe") + " " + kContext + "name other ";
+
+// In `script`, $run counts the runs from 1.
+Output inspect(const std::string& command, const std::string& script, int status) {
+  const TemporaryFolder folder;
+  const std::string job = folder.write("job.sh", "echo >>$0.runs; run=$(wc -l <$0.runs)\n" + script);
+  const TemporaryFolder traces;
+  const Output output = run_on_fakes(quoted(DETSHIM_COMMAND) + " " + command + " -- sh " + job,
+                                     "LD_PRELOAD= TMPDIR=" + traces.path());
+  BOOST_TEST(output.status == status, script << " ended with " << output.status << ":\n"
+                                             << output.out << output.err);
+  BOOST_TEST(std::filesystem::is_empty(traces.path()));
+  return output;
+}
+
+std::string either(const std::string& first_steps, const std::string& later_steps) {
+  return "if [ $run = 1 ]; then " + kProbe + first_steps + "; else " + kProbe + later_steps + "; fi";
+}
+
+// A script that stands in for a hunt which finds a kernel.
+std::string planted_find(const TemporaryFolder& folder) {
+  using enum TraceLine::Kind;
+  const Difference difference{"float32", 5, 0.25, 9};
+  const Find planted{"_ZN4acme3sumEPf", {8}, "libacme.so", 1, "aten::sum", "train.py:7", difference, ""};
+  const std::string trace = to_text({rank}) + to_text({kernel, 1, 0, "k grid"}) + to_text({launch, 1}) +
+                            to_text({replay}) + to_text({find, 0, 0, to_json(planted)});
+  return "cp " + folder.write("trace", trace) + " ${DETSHIM_INSPECT##* }";
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(inspection)
+
+BOOST_AUTO_TEST_CASE(equal_runs_are_identical_and_the_jobs_output_stays_off_stdout) {
+  const Output output = inspect("check -n 4 --json", kProbe + "upload a " + kLaunch + "download b", 0);
+  const auto answer = nlohmann::json::parse(output.out);
+  BOOST_TEST((answer["verdict"] == "identical" && answer["runs"] == 4 && answer["results"] == 1));
+  CHECK_HAS(output.err, "cuLaunchKernel other");
+}
+
+BOOST_AUTO_TEST_CASE(addresses_padding_and_the_order_of_independent_work_raise_no_alarm) {
+  inspect("check", kProbe + "upload-address " + kLaunch + "download-address", 0);
+  inspect("check", kProbe + "upload padding$run rows $run " + kLaunch + "download b", 0);
+  const std::string one = "upload a " + kLaunch + "download x ";
+  const std::string other = "upload b call cuLaunchKernelEx download y ";
+  inspect("check", either(one + other, other + one), 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_result_that_differs_only_in_the_last_run_or_is_missing_is_seen) {
+  CHECK_HAS(inspect("check", kProbe + kLaunch + "download $((run / 3))", 1).out, "runs 1 and 3");
+  inspect("check", either(kLaunch + "download a", kLaunch + "download a download a"), 1);
+}
+
+BOOST_AUTO_TEST_CASE(the_earliest_cause_is_named) {
+  const std::string choice = "call cuModuleUnload name tile$run " + kLaunch;
+  const std::string data = "upload batch$run " + kLaunch;
+  const Output shuffled = inspect("check", kProbe + kLaunch + data + choice + "download $run", 1);
+  CHECK_HAS(shuffled.out, "The data sent to the GPU already differed: 6 bytes, after 1 launch");
+  CHECK_HAS(shuffled.out, "Seed the shuffle");
+  const Output tuned = inspect("check", kProbe + choice + data + "download $run", 1);
+  CHECK_HAS(tuned.out, "Different kernels were chosen");
+  CHECK_HAS(tuned.out, "run 1: tile1 (grid 1x1x1, block 1x1x1)\n  run 2: tile2");
+  CHECK_HAS(inspect("check", kProbe + "name dropout rows $run " + kLaunch + "download $run", 1).out,
+            "the seed of dropout");
+}
+
+BOOST_AUTO_TEST_CASE(data_that_follows_from_a_differing_result_is_not_blamed) {
+  CHECK_HAS(inspect("check", kProbe + kLaunch + "download $run upload $run download a", 1).out,
+            "No cause was found");
+}
+
+BOOST_AUTO_TEST_CASE(batches_in_another_order_are_blamed_when_nothing_else_is) {
+  const std::string end = kLaunch + "download $run";
+  CHECK_HAS(inspect("check", either("upload a upload b " + end, "upload b upload a " + end), 1).out,
+            "came in another order");
+}
+
+BOOST_AUTO_TEST_CASE(with_equal_inputs_a_hunt_names_the_kernel) {
+  const TemporaryFolder folder;
+  const std::string script =
+      "if [ $run = 3 ]; then " + planted_find(folder) + "; else " + kProbe + kLaunch + "download $run; fi";
+  const std::string text = inspect("check", script, 1).out;
+  for (const char* part : {"different outputs, first in acme::sum", "libacme.so", "aten::sum", "train.py:7",
+                           "5 differ, by up to 0.25", "detshim has none"})
+    CHECK_HAS(text, part);
+}
+
+BOOST_AUTO_TEST_CASE(a_finds_draft_is_a_valid_signature) {
+  const TemporaryFolder folder;
+  const auto answer = nlohmann::json::parse(inspect("hunt --json", planted_find(folder), 1).out);
+  const std::string file =
+      folder.write("draft.toml", "format = 1\n" + answer["finds"][0]["draft"].get<std::string>());
+  const Output explained =
+      run(quoted(DETSHIM_COMMAND) + " db explain --db " + file + " _ZN4acme3sumEPf --sizes 8");
+  BOOST_TEST(explained.status == 0, explained.out << explained.err);
+  CHECK_HAS(explained.out, "draft.sum");
+}
+
+BOOST_AUTO_TEST_CASE(a_job_that_tells_nothing_has_its_own_status) {
+  CHECK_HAS(inspect("check", kProbe + kLaunch + "download a; exit $((run - 1))", 3).err,
+            "in run 2, the job failed with status 1");
+  CHECK_HAS(inspect("check", kProbe + kLaunch + "kill", 3).err, "the job failed");
+  CHECK_HAS(inspect("check", kProbe + kLaunch, 3).err, "copied nothing back");
+  for (const char* command : {"check", "hunt"}) {
+    CHECK_HAS(inspect(command, "true", 3).err, "launched no GPU kernel");
+    inspect(std::string(command) + " --launches 0", "true", 2);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_limit_ends_the_whole_job) {
+  const std::string script =
+      kProbe + kLaunch + "download a " + kLaunch + kLaunch + "download $run; sleep 100";
+  CHECK_HAS(inspect("check --launches 2", script, 0).out, "in their first 2 launches");
+}
+
+BOOST_AUTO_TEST_CASE(an_interrupt_leaves_no_process_and_no_file) {
+  const TemporaryFolder folder;
+  for (const char* command : {"check", "hunt"}) {
+    inspect(command, "sleep 100 & echo $! >" + folder.path() + "/child; kill -INT $PPID; wait", -1);
+    const std::string state = read_file("/proc/" + std::to_string(std::stoi(folder.read("child"))) + "/stat");
+    BOOST_TEST((state.empty() || has(state, ") Z ")), state);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(what_cannot_be_replayed_runs_once_and_is_listed) {
+  const std::string collective = "name ncclDevKernel_AllReduce " + kLaunch + "call cuModuleUnload ";
+  const std::string captured = "call cuStreamBeginCapture_v2 name captured " + kLaunch;
+  const Output output = inspect("hunt", kProbe + collective + captured, 3);
+  CHECK_HAS(output.out, "it is a collective, which waits for other GPUs: ncclDevKernel_AllReduce");
+  CHECK_HAS(output.out, "a graph was being captured: captured");
+  CHECK_HAS(output.err, "no launch could be replayed");
+  BOOST_TEST(output.err.find("cuLaunchKernel captured") == output.err.rfind("cuLaunchKernel captured"));
+}
+
+BOOST_AUTO_TEST_CASE(a_difference_is_read_in_the_type_that_the_kernel_names) {
+  const auto bytes = [](std::vector<float> values) {
+    return std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+  };
+  const Difference wide = Difference::between(bytes({1, 8, 3}), bytes({1, 8.5, 2}), "sum<float>");
+  BOOST_TEST((wide.values == 2 && wide.largest == 1 && wide.largest_value == 8));
+  // The upper half of the float 2 is the float16 2, and that of 32 is 3.
+  const Difference narrow = Difference::between(bytes({2}), bytes({32}), "sum<c10::Half, float>");
+  BOOST_TEST((narrow.type == "float16" && narrow.values == 1 && narrow.largest == 1));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace detshim::test
