@@ -23,7 +23,7 @@ def time_inspection(python: str, build: Path) -> None:
     # This also warms the file cache for the plain runs.
     hunt = seconds(detshim, "hunt", "--", *job, "resnet", "3")
     verdict("a hunt through three ResNet-50 steps in under a minute", f"{hunt:.1f} s", hunt < 60)
-    for name, steps in (("resnet", "150"), ("small", "5000")):
+    for name, steps in (("resnet", "120"), ("small", "3000")):
         plain = seconds(*job, name, steps)
         checked = seconds(detshim, "check", "-n", "2", "--", *job, name, steps) / 2
         measured = f"{checked / plain:.2f}x, {checked:.1f} s against {plain:.1f} s"

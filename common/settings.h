@@ -33,12 +33,13 @@ inline constexpr std::string_view kBlasWorkspaceSteering = "cublas.workspace";
 inline constexpr std::string_view kSparseSteering = "cusparse.product";
 inline constexpr std::string_view kCollectiveSteering = "nccl.algorithm";
 inline constexpr std::string_view kAttentionSteering = "torch.attention.choice";
+inline constexpr std::string_view kCompileSteering = "torch.compile.choice";
 inline constexpr std::string_view kRewriting = "rewrite";
 inline constexpr std::array kBuiltInRemedies{
-    kConvolutionSteering,   kMaxPoolSteering,  kCtcSteering,         kXlaSteering,
-    kBiasTunerSteering,     kRnnSteering,      kBlasAtomicsSteering, kBlasChoiceSteering,
-    kBlasWorkspaceSteering, kSparseSteering,   kCollectiveSteering,  kRewriting,
-    kSamplerSteering,       kAttentionSteering};
+    kConvolutionSteering,   kMaxPoolSteering,   kCtcSteering,         kXlaSteering,
+    kBiasTunerSteering,     kRnnSteering,       kBlasAtomicsSteering, kBlasChoiceSteering,
+    kBlasWorkspaceSteering, kSparseSteering,    kCollectiveSteering,  kRewriting,
+    kSamplerSteering,       kAttentionSteering, kCompileSteering};
 
 // What `detshim check` or `detshim hunt` asks of the library, through a variable that is not for users.
 struct Inspection {

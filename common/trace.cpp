@@ -40,6 +40,9 @@ constexpr std::array<Reading, 4> kReadings{{{"bfloat16", 2, from_bfloat16, {"BFl
                                             {"float64", 8, from_float64, {"double", "f64", "OpaqueType<8>"}},
                                             {"float32", 4, from_float32, {"float", "f32", "OpaqueType<4>"}}}};
 
+constexpr Reading kAsIntegers{
+    Difference::kIntegers, 4, [](std::uint64_t bits) { return static_cast<double>(bits); }, {}};
+
 // Memory has no types, so the first that the kernel's name mentions has to do.
 const Reading& reading_for(std::string_view name) {
   const Reading* best = &kReadings.back();
@@ -51,6 +54,24 @@ const Reading& reading_for(std::string_view name) {
     }
   }
   return *best;
+}
+
+Difference difference_as(const Reading& reading, std::string_view a, std::string_view b) {
+  Difference found{reading.type};
+  for (std::size_t at = 0; at < std::min(a.size(), b.size()); at += reading.bytes) {
+    std::uint64_t first = 0;
+    std::uint64_t second = 0;
+    std::memcpy(&first, &a[at], std::min(reading.bytes, a.size() - at));
+    std::memcpy(&second, &b[at], std::min(reading.bytes, b.size() - at));
+    if (first == second) continue;
+    ++found.values;
+    const double gap = std::fabs(reading.value(first) - reading.value(second));
+    if (!std::isfinite(gap)) continue;
+    found.largest = std::max(found.largest, gap);
+    found.largest_value =
+        std::max({found.largest_value, std::fabs(reading.value(first)), std::fabs(reading.value(second))});
+  }
+  return found;
 }
 
 }  // namespace
@@ -76,21 +97,11 @@ std::optional<TraceLine> trace_line_from(std::string_view text) {
 }
 
 Difference Difference::between(std::string_view a, std::string_view b, std::string_view kernel_name) {
-  const Reading& reading = reading_for(kernel_name);
-  Difference found{reading.type};
-  for (std::size_t at = 0; at < std::min(a.size(), b.size()); at += reading.bytes) {
-    std::uint64_t first = 0;
-    std::uint64_t second = 0;
-    std::memcpy(&first, &a[at], std::min(reading.bytes, a.size() - at));
-    std::memcpy(&second, &b[at], std::min(reading.bytes, b.size() - at));
-    if (first == second) continue;
-    ++found.values;
-    const double gap = std::fabs(reading.value(first) - reading.value(second));
-    if (!std::isfinite(gap)) continue;
-    found.largest = std::max(found.largest, gap);
-    found.largest_value = std::max(found.largest_value, std::fabs(reading.value(first)));
-  }
-  return found;
+  const Reading& named = reading_for(kernel_name);
+  // Floats with so few bits set are too small to be likely.
+  const double likely_integers = named.bytes == 2 ? 0x1p12 : 0x1p23;
+  const Difference integers = difference_as(kAsIntegers, a, b);
+  return integers.largest_value < likely_integers ? integers : difference_as(named, a, b);
 }
 
 std::string to_json(const Find& find) {

@@ -36,6 +36,8 @@ std::optional<TraceLine> trace_line_from(std::string_view text);
 
 // How the outputs of two launches from one state differ.
 struct Difference {
+  static constexpr const char* kIntegers = "int32";
+
   std::string type;  // that the bytes were read as
   std::uint64_t values = 0;
   double largest = 0;        // among finite values

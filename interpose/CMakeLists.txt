@@ -15,7 +15,8 @@ add_library(detshim_parts STATIC
   graph_nodes.cpp rewrites.cpp
   inspect/call_site.cpp inspect/gpu_memory.cpp inspect/launches.cpp inspect/memory_hooks.cpp inspect/replay.cpp
   inspect/trace_file.cpp
-  libraries/compilers.cpp libraries/cublas.cpp libraries/cusparse.cpp libraries/variables.cpp libraries/xla_steering.cpp
+  libraries/compilers.cpp libraries/cublas.cpp libraries/cusparse.cpp libraries/inductor.cpp
+  libraries/variables.cpp libraries/xla_steering.cpp
   cudnn/backend.cpp cudnn/convolution_shape.cpp
   cudnn/ctc.cpp cudnn/engine_choice.cpp cudnn/legacy_convolution.cpp cudnn/library.cpp
   cudnn/own_convolution.cpp cudnn/pooling.cpp cudnn/records.cpp cudnn/sampler.cpp)

@@ -194,6 +194,9 @@
   X(cuMemcpyBatchAsync_v2_ptsz, driver, "cuMemcpyBatchAsync", 13000, inspect::on_change<>) \
   X(cuMemAlloc_v2, driver, "cuMemAlloc", 3020, inspect::on_change<inspect::Change::allocate>) \
   X(cuMemAllocPitch_v2, driver, "cuMemAllocPitch", 3020, inspect::on_change<inspect::Change::allocate_pitched>) \
+  X(cuMemAllocHost_v2, driver, "cuMemAllocHost", 3020, inspect::on_change<inspect::Change::allocate_on_host>) \
+  X(cuMemHostAlloc, driver, "cuMemHostAlloc", 2020, inspect::on_change<inspect::Change::allocate_on_host>) \
+  X(cuMemHostRegister_v2, driver, "cuMemHostRegister", 6050, inspect::on_change<inspect::Change::register_host>) \
   X(cuMemFree_v2, driver, "cuMemFree", 3020, inspect::on_change<inspect::Change::free>) \
   X(cuMemCreate, driver, "cuMemCreate", 10020, inspect::on_change<>) \
   X(cuMemSetAccess, driver, "cuMemSetAccess", 10020, inspect::on_change<inspect::Change::map>) \

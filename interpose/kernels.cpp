@@ -8,6 +8,7 @@
 
 #include "interpose/images.h"
 #include "interpose/inspect/inspection.h"
+#include "interpose/libraries/inductor.h"
 #include "interpose/libraries/xla_steering.h"
 #include "interpose/log.h"
 #include "interpose/rewrites.h"
@@ -184,6 +185,7 @@ const Kernel* identify(CUfunction handle) {
   const Entry entry = needs_code ? judge_by_code(fresh, examination) : judge_by_signature(fresh);
   const Kernel* kernel = intern(std::move(fresh), entry);
   kernels_by_handle.insert(handle, kernel);
+  watch_for_timed_forms(handle, *kernel);
   if (settings().log == LogLevel::debug) {
     log(LogLevel::debug, fmt::format("{:.2f} ms: kernel [{}] sizes [{}] in {}: {}", watch.milliseconds(),
                                      names_of(entry.outcome).key, fmt::join(kernel->sizes, ", "),

@@ -74,7 +74,8 @@ struct Sampling {
                             .cell_stride = pixel_stride(out),
                             .steps = small_product({count_of(sample_axes())}),
                             .step_terms = mode == SampleMode::cubic ? 16 : 1,
-                            .interleaved = all.channels > 1 && all.channel_stride.data == 1},
+                            .interleaved = all.channels > 1 && all.channel_stride.data == 1,
+                            .planes_alike = all.channels},
                            interpolation_error(dtype, sides) + position_error);
   }
 };

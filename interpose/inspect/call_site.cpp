@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -52,6 +53,13 @@ std::string python_stacks() {
   return text;
 }
 
+bool is_in_a_library(const std::string& file) {
+  // A framework can also be on PYTHONPATH, or built in place.
+  constexpr std::array kMarks{"<frozen",    "/lib/python", "-packages/", "/tensorflow/python/", "/keras/src/",
+                              "/jax/_src/", "/torch/_",    "/torch/nn/", "/torch/autograd/"};
+  return std::ranges::any_of(kMarks, [&](const char* mark) { return file.find(mark) != std::string::npos; });
+}
+
 }  // namespace
 
 std::string framework_op() {
@@ -63,8 +71,6 @@ std::string framework_op() {
     // The outermost is the one that the program asked for.
     if (const std::string aten = between(name, "at::_ops::", "::"); !aten.empty()) op = "aten::" + aten;
     if (const std::string node = between(name, "autograd::generated::", "::apply"); !node.empty()) op = node;
-    if (const std::string kernel = between(name, "tensorflow::", "::Compute"); kernel.ends_with("Op"))
-      op = kernel;
   }
   return op;
 }
@@ -79,9 +85,7 @@ std::string python_line() {
       of_last_thread.clear();
     }
     const std::string file = between(line, "File \"", "\", line ");
-    const bool is_library = file.find("/lib/python") != std::string::npos || file.starts_with("<frozen") ||
-                            file.find("-packages/") != std::string::npos;
-    if (file.empty() || is_library || !of_last_thread.empty()) continue;
+    if (file.empty() || is_in_a_library(file) || !of_last_thread.empty()) continue;
     of_last_thread = file + ":" + between(line, ", line ", " ");
     if (is_own) break;
   }

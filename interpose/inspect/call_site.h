@@ -5,7 +5,7 @@
 
 namespace detshim::inspect {
 
-// From the symbols on this thread's stack.
+// From the symbols on this thread's stack, which only PyTorch has.
 std::string framework_op();
 
 // The innermost line outside Python's libraries: of this thread, or else of the main one.

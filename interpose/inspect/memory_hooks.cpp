@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
+#include <set>
 
 #include "interpose/inspect/gate.h"
 #include "interpose/inspect/gpu_memory.h"
@@ -26,14 +28,28 @@ bool is_for_collectives() {
   });
 }
 
+// The start and size of all host memory that the program has ever mapped.
+auto& host_ranges() {
+  static auto* all = new std::pair<std::mutex, std::set<std::pair<Word, Word>>>;
+  return *all;
+}
+
+void note_host_range(Word start, Word bytes) {
+  const std::scoped_lock lock(host_ranges().first);
+  host_ranges().second.emplace(start, bytes);
+}
+
 void note(const Words& words, Change kind) {
   const auto result = [&](std::size_t i) { return *std::bit_cast<const Word*>(words[i]); };
   unsigned long long context = 0;
+  if (kind == Change::allocate_on_host) return note_host_range(result(0), words[1]);
+  if (kind == Change::register_host || (kind == Change::map && !is_on_gpu(words[0])))
+    return note_host_range(words[0], words[1]);
   if (is_for_collectives()) return;
   if (kind == Change::map) {
     const bool is_writable =
         std::bit_cast<const CUmemAccessDesc*>(words[2])->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    if (is_writable && is_on_gpu(words[0])) note_allocation(words[0], words[1], 0);
+    if (is_writable) note_allocation(words[0], words[1], 0);
   } else if (kind == Change::allocate_in_stream) {
     // A graph's own memory exists only while the graph runs.
     if (captures.load() == 0 || is_on_gpu(result(0))) note_allocation(result(0), words[1], 0);
@@ -45,8 +61,12 @@ void note(const Words& words, Change kind) {
 }  // namespace
 
 bool is_shared_with_host(CUdeviceptr address) {
-  return attribute_of(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST ||
-         attribute_of(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0;
+  if (attribute_of(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0) return true;
+  if (attribute_of(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != CU_MEMORYTYPE_HOST) return false;
+  // A struct's padding often holds an old pointer to the driver's own buffers.
+  const std::scoped_lock lock(host_ranges().first);
+  return std::ranges::any_of(host_ranges().second,
+                             [address](const auto& range) { return address - range.first < range.second; });
 }
 
 CUresult copy(WordFunction real, const Words& words, Copy kind, Order order) {
@@ -84,8 +104,7 @@ CUresult change(WordFunction real, const Words& words, Change kind) {
   if (ends_capture) --captures;
   if (status != CUDA_SUCCESS) return status;
   if (kind == Change::begin_capture) ++captures;
-  if (kind == Change::map || (kind >= Change::allocate && kind <= Change::allocate_in_stream))
-    note(words, kind);
+  if (kind >= Change::allocate) note(words, kind);
   return status;
 }
 

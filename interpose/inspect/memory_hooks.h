@@ -18,14 +18,16 @@ enum class Order : std::uint8_t { at_once, legacy, per_thread };
 enum class Copy : std::uint8_t { upload, download, any };
 enum class Change : std::uint8_t {
   contents,
-  allocate,
-  allocate_pitched,
-  allocate_in_stream,
   free,
-  map,
   unmap,
   begin_capture,
-  end_capture
+  end_capture,
+  allocate,  // from here on, they give the program memory
+  allocate_pitched,
+  allocate_in_stream,
+  allocate_on_host,
+  register_host,
+  map
 };
 
 using Words = std::array<Word, 9>;

@@ -119,6 +119,12 @@ class Replay {
   MemoryState::Hashes hashes_;
 };
 
+// These libraries' results are floats. Their blocks take turns through counters in the workspace.
+bool is_bookkeeping(const Kernel& kernel, const Difference& difference) {
+  return difference.type == Difference::kIntegers &&
+         (kernel.library.starts_with("libcudnn") || kernel.library.starts_with("libcublas"));
+}
+
 std::string remedy_for(const Kernel& kernel) {
   if (settings().mode != Mode::audit) return "";
   const Entry& entry = kernel.counter->entry();
@@ -161,11 +167,12 @@ CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number
       const std::vector<std::size_t> pages = replay.run_until_different(kRuns);
       write({TraceLine::Kind::replay});
       if (pages.empty()) return;
+      const Difference difference = replay.measure(pages, demangle(kernel.symbol));
+      if (is_bookkeeping(kernel, difference)) return;
       guilty->insert(&kernel);
       write({.kind = TraceLine::Kind::find,
-             .text =
-                 to_json({kernel.symbol, kernel.sizes, kernel.library, number, framework_op(), python_line(),
-                          replay.measure(pages, demangle(kernel.symbol)), remedy_for(kernel)})});
+             .text = to_json({kernel.symbol, kernel.sizes, kernel.library, number, framework_op(),
+                              python_line(), difference, remedy_for(kernel)})});
     });
   } catch (const std::runtime_error& error) {
     // Once it has run, memory may be half restored, and the program has to hear of that.

@@ -23,6 +23,7 @@ struct Launcher {
     return std::int64_t{2} * size_of(accumulator_of(job.dtype));
   }
   [[nodiscard]] std::int64_t steps() const { return params.end_step - params.first_step; }
+  [[nodiscard]] std::int64_t surveyed_planes() const { return job.planes / job.planes_alike; }
   [[nodiscard]] std::int64_t tiles() const {
     return ceil_div(job.cells, queue.context().shared_limit() / sum_bytes() - 1);
   }
@@ -88,6 +89,10 @@ struct Launcher {
           params.pass = pass;
           params.parts = ceil_div(pass == PlanePass::fold ? params.cells.count : steps(),
                                   kItemsInThread * kLeastThreads >> params.planes_log2);
+          // After a survey these often have nothing to do, and a block that only leaves takes time too.
+          if (params.visits)
+            params.parts = std::min<std::int64_t>(
+                params.parts, ceil_div(4 * kBlocksToFillTheGpu << params.planes_log2, batches.planes));
           launch("scratch", kLeastThreads, 0);
         }
       }
@@ -97,11 +102,18 @@ struct Launcher {
   void sum_surveyed(void* ranges) {
     constexpr std::int64_t kTileBytes = 96 << 10;  // two such blocks fit on a multiprocessor
     constexpr std::int64_t kMostVisitsToARange = 6;
-    params.tile = std::min(kTileBytes, queue.context().shared_limit()) / sum_bytes();
+    const std::int64_t fewest_tiles =
+        ceil_div(job.cells, std::min(kTileBytes, queue.context().shared_limit()) / sum_bytes());
+    // Smaller tiles are free while they fill up the last wave of blocks.
+    const std::int64_t blocks =
+        ceil_div(fewest_tiles * job.planes, kBlocksToFillTheGpu) * kBlocksToFillTheGpu;
+    params.tile = ceil_div(job.cells, blocks / job.planes);
     params.ranges = static_cast<CellRange*>(ranges);
-    params.most_visits = kMostVisitsToARange * job.planes * ceil_div(steps(), kWarp);
+    params.most_visits = kMostVisitsToARange * surveyed_planes() * ceil_div(steps(), kWarp);
     params.parts = params.range_count / (kLeastThreads / kWarp * kRangesInWarp);
+    params.end_plane = surveyed_planes();
     launch("survey", kLeastThreads, 0);
+    params.end_plane = job.planes;
     params.parts = ceil_div(job.cells, params.tile);
     launch("surveyed_shared", kSurveyThreads, params.tile * sum_bytes());
   }
@@ -113,7 +125,8 @@ struct Launcher {
     params.range_count = ceil_div(steps(), std::int64_t{kWarp} * kSurveyThreads) * kSurveyThreads;
     const Batches batches = is_lopsided || !job.is_local ? scratch_batches() : Batches{};
     const std::size_t cleared_bytes = scratch_aligned(batches.bytes + sizeof(*params.visits));
-    const std::size_t range_bytes = is_lopsided ? 0 : sizeof(CellRange) * job.planes * params.range_count;
+    const std::size_t range_bytes =
+        is_lopsided ? 0 : sizeof(CellRange) * surveyed_planes() * params.range_count;
     const auto scratch = queue.scratch(cleared_bytes + range_bytes);
     if (!scratch) return sum_in_shared();
     if (batches.bytes > 0) queue.zero(scratch.data(), cleared_bytes);
@@ -140,6 +153,7 @@ void plane_sums(Queue& queue, const PlaneSums& job, std::string_view family, con
     params.end_step = std::min<std::int64_t>(step + batch, job.steps);
     params.cells = {0, static_cast<unsigned>(job.cells)};
     params.interleaved = job.interleaved;
+    params.planes_alike = job.planes_alike;
     Launcher{queue, job, family, description, params}.run();
   }
 }

@@ -74,7 +74,7 @@ template <class T, class Family>
 __device__ __forceinline__ void survey_planes(const PlaneSumsParams& p, const Family& family) {
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) / kWarp * kRangesInWarp;
-  const auto plane = family.plane(first / p.range_count);
+  const auto plane = family.plane(first / p.range_count * p.planes_alike);
   unsigned visits = 0;
 #pragma unroll 2
   for (unsigned index = first; index < first + kRangesInWarp; ++index) {
@@ -96,16 +96,29 @@ __device__ __forceinline__ void for_each_term_near(const PlaneSumsParams& p, con
                                                    const Plane& plane, const Seat& seat, Cells cells,
                                                    const Visit& visit) {
   const unsigned lane = threadIdx.x % kWarp;
+  const CellRange* ranges = p.ranges + std::size_t{seat.plane / p.planes_alike} * p.range_count;
+  // Most ranges are far from the tile, so the wait for them would be most of the work.
+  constexpr unsigned kAtOnce = 8;
 #pragma unroll 1
-  for (unsigned index = threadIdx.x; index < p.range_count; index += kSurveyThreads) {
-    const CellRange range = p.ranges[seat.plane * p.range_count + index];
-    for (unsigned near = __ballot_sync(kAllLanes, cells.meets(range.low, range.high)); near != 0;) {
-      unsigned steps[Family::kReads];
-      for (unsigned& step : steps) {
-        step = near ? start_of_range(p, index - lane + __ffs(static_cast<int>(near)) - 1) + lane : p.end_step;
-        near &= near - 1;
+  for (unsigned first = threadIdx.x; first < p.range_count; first += kAtOnce * kSurveyThreads) {
+    unsigned meets = 0;
+#pragma unroll
+    for (unsigned i = 0; i < kAtOnce; ++i) {
+      const unsigned index = first + i * kSurveyThreads;
+      const CellRange range = ranges[min(index, p.range_count - 1)];
+      meets |= (index < p.range_count && cells.meets(range.low, range.high) ? 1U : 0U) << i;
+    }
+#pragma unroll 1
+    for (unsigned index = first - lane; __any_sync(kAllLanes, meets != 0);
+         index += kSurveyThreads, meets >>= 1) {
+      for (unsigned near = __ballot_sync(kAllLanes, meets % 2 != 0); near != 0;) {
+        unsigned steps[Family::kReads];
+        for (unsigned& step : steps) {
+          step = near ? start_of_range(p, index + __ffs(static_cast<int>(near)) - 1) + lane : p.end_step;
+          near &= near - 1;
+        }
+        take_steps<T>(p, family, plane, steps, cells, visit);
       }
-      take_steps<T>(p, family, plane, steps, cells, visit);
     }
   }
 }

@@ -39,6 +39,7 @@ struct PlaneSums {
   int steps = 0;                // in a plane
   std::int64_t step_terms = 1;  // the most that one step adds to one cell
   bool interleaved = false;  // whether neighbouring planes, not neighbouring steps, read neighbouring memory
+  int planes_alike = 1;      // so many planes in a row add to the same cells in each step
   bool is_local = false;     // neighbouring steps are known to add to cells that are close
 };
 
@@ -72,8 +73,9 @@ struct PlaneSumsParams {
   bool interleaved;
   PlanePass pass;
   void* sums;
-  CellRange* ranges;  // [plane][range_count]
+  CellRange* ranges;  // [plane / planes_alike][range_count]
   unsigned range_count;
+  unsigned planes_alike;
   // If not null, the survey counts here how often a tile would take a range. Above `most_visits` the kernels
   // with sums in scratch do the work, and otherwise the others.
   unsigned long long* visits;

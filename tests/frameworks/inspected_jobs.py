@@ -49,6 +49,7 @@ class Torch:
         self.train(self.mlp(), self.loader(shuffle=True, generator=generator))
 
     def dropout(self):
+        self.torch.cuda.init()
         self.torch.cuda.seed()
         self.train(self.mlp(), self.loader())
 
@@ -180,12 +181,13 @@ class Jax:
 
 class CuPy:
     def counters(self):
-        """Each kernel counts its own runs, in a module's variable or in managed memory."""
+        """Each kernel counts its own runs, in a module's variable, or in memory that the host shares."""
         import cupy
 
         source = """__device__ int count;
         extern "C" __global__ void in_variable(int* out) { *out = ++count; }
-        extern "C" __global__ void in_managed(int* out) { ++*out; }"""
+        extern "C" __global__ void in_managed(int* out) { ++*out; }
+        extern "C" __global__ void in_pinned(int* out) { ++*out; }"""
         module = cupy.RawModule(code=source)
         outputs = {"in_variable": cupy.zeros(1, "int32")}
         cupy.cuda.set_allocator(cupy.cuda.malloc_managed)
@@ -193,6 +195,11 @@ class CuPy:
         for name, out in outputs.items():
             module.get_function(name)((1,), (1,), (out,))
             assert out.get() == 1, name
+        pinned = np.frombuffer(cupy.cuda.alloc_pinned_memory(4), np.int32, 1)
+        pinned[0] = 0
+        module.get_function("in_pinned")((1,), (1,), (np.uint64(pinned.ctypes.data),))
+        cupy.cuda.Device().synchronize()
+        assert pinned[0] == 1
 
 
 getattr({"cupy": CuPy, "torch": Torch, "tensorflow": TensorFlow, "jax": Jax}[sys.argv[1]](), sys.argv[2])()

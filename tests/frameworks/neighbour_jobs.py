@@ -38,12 +38,17 @@ def plain():
     report([result.cpu().numpy() for result in torch_sums()])
 
 
+def traced_in(trace):
+    kernels = ("detshim_", "indexFuncLargeIndex", "UnsortedSegmentCustomKernel", "scatter_fusion")
+    return [name for name in kernels if name.encode() in trace]
+
+
 def torch_profiler():
     import torch
 
     with torch.profiler.profile() as profile:
         results = [result.cpu().numpy() for result in torch_sums()]
-    report(results, sees_detshim=any("detshim_" in event.name for event in profile.events()))
+    report(results, traced=traced_in(" ".join(event.name for event in profile.events()).encode()))
 
 
 def with_trace(start, stop, run):
@@ -51,7 +56,7 @@ def with_trace(start, stop, run):
         start(folder)
         results = [np.asarray(run()) for _ in range(3)]
         stop()
-        report(results, sees_detshim=any(b"detshim_" in path.read_bytes() for path in Path(folder).rglob("*.pb")))
+        report(results, traced=traced_in(b"".join(path.read_bytes() for path in Path(folder).rglob("*.pb"))))
 
 
 def tensorflow_profiler():

@@ -4,7 +4,7 @@ import json
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, PRELOAD, require, run
+from harness import BUILD, PRELOAD, require, run, run_all
 
 JOBS = "tests/frameworks/inspected_jobs.py"
 # The job's own line, and not that of the guilty op which follows it.
@@ -69,14 +69,16 @@ class Inspection:
             with self.subTest(name):
                 print(name, result.result())
                 self.assertGreater(result.result()["replayed"], 0)
-                self.assertEqual(bool(result.result()["skipped"]), name == "graph")
+                reasons = {kernel["reason"] for kernel in result.result()["skipped"]}
+                self.assertTrue(name != "graph" or "a graph was being captured" in reasons)
 
-    def check_result_after_a_hunt(self, name, **env):
+    def check_result_after_a_hunt(self, name, variable, *values):
         require(self.framework)
-        job = [JOBS, self.framework, name]
+        job, hunt = [JOBS, self.framework, name], [BUILD / "detshim", "hunt", "--mode", "fix", "--"]
         expected = run(job, PRELOAD).stdout
-        self.assertIn(expected, run(job, env, launcher=[BUILD / "detshim", "hunt", "--mode", "fix", "--"]).stderr)
         self.assertTrue(expected)
+        for result in run_all([(job, {variable: value}, 0, hunt) for value in values]):
+            self.assertIn(expected, result.stderr)
 
 
 class PyTorch(Inspection, unittest.TestCase):
@@ -101,9 +103,8 @@ class PyTorch(Inspection, unittest.TestCase):
         self.assertEqual(len(set(cause["kernels"]) - {"no other kernel"}), 2)
 
     def test_a_hunted_job_keeps_its_result(self):
-        for allocator in ("backend:native", "expandable_segments:True", "backend:cudaMallocAsync"):
-            with self.subTest(allocator):
-                self.check_result_after_a_hunt("convolutions", PYTORCH_CUDA_ALLOC_CONF=allocator)
+        allocators = ("backend:native", "expandable_segments:True", "backend:cudaMallocAsync")
+        self.check_result_after_a_hunt("convolutions", "PYTORCH_CUDA_ALLOC_CONF", *allocators)
 
 
 class Jax(Inspection, unittest.TestCase):
@@ -118,12 +119,12 @@ class TensorFlow(Inspection, unittest.TestCase):
     innocent = {"dense": "audit", "branches": "audit", "convolutions": "fix"}
 
     def test_a_hunted_job_that_holds_all_memory_keeps_its_result(self):
-        self.check_result_after_a_hunt("convolutions", TF_FORCE_GPU_ALLOW_GROWTH="false")
+        self.check_result_after_a_hunt("convolutions", "TF_FORCE_GPU_ALLOW_GROWTH", "false")
 
 
 class CuPy(unittest.TestCase):
-    def test_a_replay_undoes_a_modules_variables_and_skips_managed_memory(self):
+    def test_a_replay_undoes_a_modules_variables_and_skips_host_memory(self):
         require("cupy")
         answer = inspect(["hunt"], ["cupy", "counters"], 0)
-        self.assertEqual([kernel["symbol"] for kernel in answer["skipped"]], ["in_managed"])
+        self.assertEqual([kernel["symbol"] for kernel in answer["skipped"]], ["in_managed", "in_pinned"])
         self.assertEqual(answer["replayed"], 1)

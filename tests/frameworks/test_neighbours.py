@@ -34,7 +34,9 @@ class Neighbours(unittest.TestCase):
         require(framework)
         fixed, stock = run_all([([JOBS, f"{framework}_profiler"], env) for env in (STRICT, {})])
         self.check(fixed, stock)
-        self.assertTrue(answers(fixed)[0]["sees_detshim"])
+        if not answers(stock)[0]["traced"]:
+            self.skipTest("this profiler sees no GPU kernel here, also without detshim")
+        self.assertIn("detshim_", answers(fixed)[0]["traced"])
 
     def under(self, tool, *options):
         require("torch")

@@ -3,7 +3,7 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, answer, require, run_all, summary
+from harness import PRELOAD, answer, require, run, run_all, summary
 
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 
@@ -21,7 +21,7 @@ class Models(unittest.TestCase):
             print(case, summary(runs[0]), sep="\n")
             for precision in answer(runs[0]):
                 with self.subTest(case, precision=precision):
-                    fixed, stock, fixed_again, stock_again = (answer(run)[precision] for run in runs)
+                    fixed, stock, fixed_again, stock_again = (answer(one)[precision] for one in runs)
                     print(precision, fixed, "stock", stock["weights"], stock_again["weights"])
                     self.assertEqual(fixed, fixed_again)
                     self.assertNotEqual(stock["weights"], stock_again["weights"])
@@ -36,3 +36,14 @@ class Models(unittest.TestCase):
 
     def test_compiled(self):
         self.check([["spatial transformer", "compile"]])
+
+    def test_what_compile_still_times_or_scans_is_reported(self):
+        require("torch")
+        script = (
+            "import torch; x = torch.randn(4096, 4096, device='cuda');"
+            "torch.compile(lambda x: (x.sum(0), x.view(-1).cumsum(0)), options={'coordinate_descent_tuning': True})(x)"
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            text = summary(run(["-c", script], {**PRELOAD, "TORCHINDUCTOR_CACHE_DIR": folder}))
+        for left in ("choice", "scan"):
+            self.assertRegex(text, rf"NOT FIXED +\d+  torch.compile.{left}")

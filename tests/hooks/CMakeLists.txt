@@ -71,7 +71,8 @@ endforeach()
 target_link_libraries(churn PRIVATE fake_driver)
 
 add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp inspection_test.cpp
-  load_test.cpp nccl_test.cpp neighbours_test.cpp routes_test.cpp xla_test.cpp)
+  load_test.cpp nccl_test.cpp neighbours_test.cpp pytorch_test.cpp
+  routes_test.cpp xla_test.cpp)
 target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(hook_tests PRIVATE DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
   DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")

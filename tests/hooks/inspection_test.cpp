@@ -146,7 +146,9 @@ BOOST_AUTO_TEST_CASE(a_difference_is_read_in_the_type_that_the_kernel_names) {
     return std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
   };
   const Difference wide = Difference::between(bytes({1, 8, 3}), bytes({1, 8.5, 2}), "sum<float>");
-  BOOST_TEST((wide.values == 2 && wide.largest == 1 && wide.largest_value == 8));
+  BOOST_TEST((wide.values == 2 && wide.largest == 1 && wide.largest_value == 8.5));
+  const Difference counters = Difference::between(bytes({1, 0x3p-149}), bytes({1, 0x7p-149}), "sum<float>");
+  BOOST_TEST((counters.type == "int32" && counters.largest == 4));
   // The upper half of the float 2 is the float16 2, and that of 32 is 3.
   const Difference narrow = Difference::between(bytes({2}), bytes({32}), "sum<c10::Half, float>");
   BOOST_TEST((narrow.type == "float16" && narrow.values == 1 && narrow.largest == 1));

@@ -16,6 +16,7 @@
 #include <cstring>
 #include <fstream>
 #include <functional>
+#include <list>
 #include <map>
 #include <string>
 #include <string_view>
@@ -59,6 +60,11 @@ class Probe {
         {"upload-address", [&] { copy(true, own_address()); }},
         {"download-address", [&] { copy(false, own_address()); }},
         {"owner", [&] { print_owner(find(word())); }},
+        {"other-handle",
+         [&] {
+           call(find("cuLaunchKernel"), &others_.emplace_back(kernel_), 1, 1, 1, 1, 1, 1, 0, stream_,
+                parameters().data(), nullptr);
+         }},
         {"kill", [&] { raise(SIGKILL); }},
         {"shell", [&] { std::system(word()); }},  // NOLINT(*-command-processor)
         {"threads", [&] { launch_from_threads(); }},
@@ -219,6 +225,7 @@ class Probe {
   FakeKernel kernel_{kSegmentSumSymbol, {8, 8, 8, 8, 8, 8}};
   std::array<long, 6> values_{100,    4,      10,
                               0x1000, 0x2000, 0x3000};  // rows, width, segments and three pointers
+  std::list<FakeKernel> others_;
   std::size_t extra_bytes_ = 0;
 };
 

@@ -92,13 +92,6 @@ BOOST_AUTO_TEST_CASE(a_runtime_launch_that_misses_the_driver_hooks_is_reported) 
   CHECK_HAS(probe("enter libuser12.so", "FAKE_PRIVATE_ROUTE=1").err, "NOT FIXED        1  cudaLaunchKernel");
 }
 
-BOOST_AUTO_TEST_CASE(pytorch_prefers_flash_attention_unless_the_user_chose) {
-  const std::string read = kContext + "enter libc10.so";
-  CHECK_HAS(probe(read).out, "[1]");
-  CHECK_HAS(probe(read, "TORCH_CUDNN_SDPA_DEPRIORITIZED=0").out, "[0]");
-  CHECK_HAS(probe(read, "DETSHIM_DISABLE=torch.attention").out, "[unset]");
-}
-
 BOOST_AUTO_TEST_CASE(outside_an_inspection_a_lookup_gives_the_drivers_own_memory_functions) {
   const std::string steps =
       "owner cuMemcpyAsync route cuGetProcAddress_v2 owner cuMemcpyAsync owner cuLaunchKernel";

@@ -1,0 +1,13 @@
+// torch.compile times several forms of each reduction, which add in different orders.
+#pragma once
+
+#include <cuda.h>
+
+namespace detshim {
+
+struct Kernel;
+
+// Reports it if this new handle is the second form of a kernel that is being timed.
+void watch_for_timed_forms(CUfunction handle, const Kernel& kernel);
+
+}  // namespace detshim
