@@ -89,11 +89,11 @@ MODELS = {
 
 
 class Training:
-    def __init__(self, name: str, precision: str) -> None:
+    def __init__(self, name: str, precision: str, rate: float = 1e-4) -> None:
         torch.manual_seed(1)
         with torch.device("cuda"):
             self.model, self.loss = MODELS[name]()
-        self.optimizer = torch.optim.Adam(self.model.cuda().parameters(), 1e-4, fused=True, capturable=True)
+        self.optimizer = torch.optim.Adam(self.model.cuda().parameters(), rate, fused=True, capturable=True)
         self.is_mixed = precision == "autocast"
 
     def step(self) -> torch.Tensor:

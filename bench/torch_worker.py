@@ -148,7 +148,8 @@ ATTENTION: dict[str, Callable[[], Case]] = {
 @cache
 def training_step(name: str) -> Callable[[], torch.Tensor]:
     model, precision = name.split(", ")
-    return torch_models.Training(model, precision).step
+    # With weights that stand still, Mask R-CNN's shapes are the same for each contender.
+    return torch_models.Training(model, precision, rate=0.0).step
 
 
 def negation() -> Case:

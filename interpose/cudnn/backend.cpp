@@ -6,6 +6,7 @@
 #include "interpose/contexts.h"
 #include "interpose/cudnn/engine_choice.h"
 #include "interpose/cudnn/own_convolution.h"
+#include "interpose/cudnn/packs.h"
 #include "interpose/cudnn/records.h"
 #include "interpose/dispatch.h"
 #include "interpose/summary.h"
@@ -81,21 +82,6 @@ Status list_deterministic_first(const Library& library, Descriptor heuristics, s
   return fetch(shuffled);
 }
 
-struct Bindings {
-  std::vector<std::int64_t> ids;
-  std::vector<void*> pointers;
-
-  [[nodiscard]] void* operator[](std::int64_t id) const {
-    const std::size_t index = std::ranges::find(ids, id) - ids.begin();
-    return index < ids.size() && index < pointers.size() ? pointers[index] : nullptr;
-  }
-};
-
-Bindings bindings_in(Descriptor pack) {
-  const auto record = find_record(pack);
-  return record ? Bindings{(*record)[kPackIds].integers, (*record)[kPackPointers].pointers} : Bindings{};
-}
-
 std::optional<Convolution> job_for(const GraphConvolution& convolution, Descriptor pack) {
   if (!convolution.geometry || convolution.is_fused) return std::nullopt;
   const Bindings data = bindings_in(pack);
@@ -138,7 +124,12 @@ bool run_on_scratch(Execute real, Handle handle, const Candidate& first, Descrip
 Status on_set_attribute(SetAttribute real, Descriptor descriptor, Attribute name, ValueType type,
                         std::int64_t count, const void* values) {
   const Status status = real(descriptor, name, type, count, values);
-  if (status == kSuccess) record_attribute(descriptor, name, type, count, values);
+  if (status != kSuccess || count <= 0 || !values) return status;
+  if (is_for_a_pack(name)) {
+    record_in_pack(descriptor, name, count, values);
+  } else {
+    record_attribute(descriptor, name, type, count, values);
+  }
   return status;
 }
 
@@ -174,6 +165,8 @@ Status on_finalize(OnDescriptor real, Descriptor descriptor) {
   if (!config) return status;
   const Library& library = Library::of(real);
   plan->deterministic = is_deterministic(library, config->descriptor);
+  plan->config_serial = config->serial;
+  plan->is_convolution = config->choice || convolution_in(graph_of(*config).get());
   if (!config->choice) return status;
   std::int64_t workspace_bytes = 0;
   std::int64_t count = 0;
@@ -188,7 +181,7 @@ Status on_finalize(OnDescriptor real, Descriptor descriptor) {
 }
 
 Status on_destroy(OnDescriptor real, Descriptor descriptor) {
-  const auto record = take_record(descriptor);
+  const auto record = forget_pack(descriptor) ? nullptr : take_record(descriptor);
   if (record && record->choice && record->choice->adopt_or_forget(descriptor, real)) return kSuccess;
   return real(descriptor);
 }
@@ -196,15 +189,14 @@ Status on_destroy(OnDescriptor real, Descriptor descriptor) {
 Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack) {
   const auto original = [&] { return real(handle, plan, pack); };
   const auto record = find_record(plan);
-  const auto config = record ? record->child(kPlanConfig) : nullptr;
+  if (!record || record->config_serial == 0) return original();
   // cuDNN does not mark its attention gradient, which varies, so only a convolution's mark is believed.
   std::optional<Vouching> vouching;
-  if (config && record->deterministic == true && (record->choice || convolution_in(graph_of(*config).get())))
-    vouching.emplace();
-  if (!config || settings().leaves_alone(kConvolutionSteering)) return original();
+  if (record->deterministic == true && record->is_convolution) vouching.emplace();
+  if (settings().leaves_alone(kConvolutionSteering)) return original();
 
   if (record->choice) {
-    const auto verdict = record->choice->begin_run(config->serial);
+    const auto verdict = record->choice->begin_run(record->config_serial);
     if (!verdict.may_run) return Library::of(real).not_supported();
     if (verdict.first && run_on_scratch(real, handle, *verdict.first, pack)) {
       record->choice->keep_first();
@@ -219,14 +211,14 @@ Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack)
     const Status status = original();
     if (!record->choice) return status;
     if (status != kSuccess) {
-      record->choice->run_failed(config->serial);
+      record->choice->run_failed(record->config_serial);
       return status;
     }
     static Tally& steered = tally(Outcome::steered, kConvolutionSteering, "first deterministic engine");
     steered.add();
     return status;
   }
-  if (const auto convolution = convolution_in(graph_of(*config).get())) {
+  if (const auto convolution = convolution_in(graph_of(*record->child(kPlanConfig)).get())) {
     return replace_atomic_convolution(Library::of(real), handle, job_for(*convolution, pack), original);
   }
   if (record->deterministic == false) {

@@ -95,11 +95,9 @@ std::shared_ptr<Record> take_record(Descriptor descriptor) {
 
 void record_attribute(Descriptor descriptor, Attribute name, ValueType type, std::int64_t count,
                       const void* values) {
-  if (count <= 0 || !values) return;
   Record::Value value;
   switch (type) {
     case kTypeInt64: value.integers = array_of<std::int64_t>(values, count); break;
-    case kTypePointer: value.pointers = array_of<void*>(values, count); break;
     case kTypeDataType:
     case kTypeConvolutionMode:
     case kTypeHeuristicsMode: value.integers = {*static_cast<const int*>(values)}; break;

@@ -17,7 +17,6 @@ class EngineChoice;
 struct Record {
   struct Value {
     std::vector<std::int64_t> integers;
-    std::vector<void*> pointers;
     double real = 0;
     std::vector<std::shared_ptr<Record>> records;
   };
@@ -31,6 +30,9 @@ struct Record {
   std::uint64_t serial = 0;
   // For a configuration and a plan. Nothing: cuDNN would not say.
   std::optional<bool> deterministic;
+  // For a finished plan, so that running it follows no links.
+  std::uint64_t config_serial = 0;
+  bool is_convolution = false;
 
   // An empty value, or null, if the attribute was not set.
   [[nodiscard]] const Value& operator[](int attribute) const;

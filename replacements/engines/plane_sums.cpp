@@ -1,6 +1,7 @@
 #include "replacements/engines/plane_sums.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "replacements/engines/scaled_sum.h"
@@ -100,14 +101,16 @@ struct Launcher {
   }
 
   void sum_surveyed(void* ranges) {
-    constexpr std::int64_t kTileBytes = 96 << 10;  // two such blocks fit on a multiprocessor
     constexpr std::int64_t kMostVisitsToARange = 6;
-    const std::int64_t fewest_tiles =
-        ceil_div(job.cells, std::min(kTileBytes, queue.context().shared_limit()) / sum_bytes());
+    // Two blocks on a multiprocessor hide each other's waits. One has a larger tile, whose edges fewer ranges
+    // cross.
+    const int sharers = job.is_local ? 2 : 1;
+    const std::int64_t tile_bytes =
+        std::min<std::int64_t>(job.is_local ? 96 << 10 : INT_MAX, queue.context().shared_limit());
+    const std::int64_t fewest_blocks = ceil_div(job.cells, tile_bytes / sum_bytes()) * job.planes;
     // Smaller tiles are free while they fill up the last wave of blocks.
-    const std::int64_t blocks =
-        ceil_div(fewest_tiles * job.planes, kBlocksToFillTheGpu) * kBlocksToFillTheGpu;
-    params.tile = ceil_div(job.cells, blocks / job.planes);
+    const std::int64_t wave = kBlocksToFillTheGpu / 2 * sharers;
+    params.tile = ceil_div(job.cells, ceil_div(fewest_blocks, wave) * wave / job.planes);
     params.ranges = static_cast<CellRange*>(ranges);
     params.most_visits = kMostVisitsToARange * surveyed_planes() * ceil_div(steps(), kWarp);
     params.parts = params.range_count / (kLeastThreads / kWarp * kRangesInWarp);
@@ -115,14 +118,14 @@ struct Launcher {
     launch("survey", kLeastThreads, 0);
     params.end_plane = job.planes;
     params.parts = ceil_div(job.cells, params.tile);
-    launch("surveyed_shared", kSurveyThreads, params.tile * sum_bytes());
+    launch("surveyed_shared", kMostPlaneThreads / sharers, params.tile * sum_bytes());
   }
 
   // Each tile in shared memory has to go through its plane's steps, and only one block works on it.
   void run() {
     const bool is_lopsided = job.planes * tiles() < kBlocksToFillTheGpu / 8 && steps() > 16384;
     if (!is_lopsided && tiles() <= (job.is_local ? 2 : 4)) return sum_in_shared();
-    params.range_count = ceil_div(steps(), std::int64_t{kWarp} * kSurveyThreads) * kSurveyThreads;
+    params.range_count = ceil_div(steps(), std::int64_t{kWarp} * kRangesInRound) * kRangesInRound;
     const Batches batches = is_lopsided || !job.is_local ? scratch_batches() : Batches{};
     const std::size_t cleared_bytes = scratch_aligned(batches.bytes + sizeof(*params.visits));
     const std::size_t range_bytes =

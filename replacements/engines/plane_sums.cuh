@@ -56,8 +56,8 @@ __device__ __forceinline__ void for_each_term(const PlaneSumsParams& p, const Fa
 // The first step of the range at `index`. Neighbouring ranges go to different warps, since they suit the same
 // tile.
 __device__ __forceinline__ unsigned start_of_range(const PlaneSumsParams& p, unsigned index) {
-  const unsigned thread = index % kSurveyThreads;
-  return p.first_step + (index - thread + thread % kWarp * (kSurveyThreads / kWarp) + thread / kWarp) * kWarp;
+  const unsigned thread = index % kRangesInRound;
+  return p.first_step + (index - thread + thread % kWarp * (kRangesInRound / kWarp) + thread / kWarp) * kWarp;
 }
 
 __device__ __forceinline__ int warp_max(int value) {
@@ -100,17 +100,16 @@ __device__ __forceinline__ void for_each_term_near(const PlaneSumsParams& p, con
   // Most ranges are far from the tile, so the wait for them would be most of the work.
   constexpr unsigned kAtOnce = 8;
 #pragma unroll 1
-  for (unsigned first = threadIdx.x; first < p.range_count; first += kAtOnce * kSurveyThreads) {
+  for (unsigned first = threadIdx.x; first < p.range_count; first += kAtOnce * blockDim.x) {
     unsigned meets = 0;
 #pragma unroll
     for (unsigned i = 0; i < kAtOnce; ++i) {
-      const unsigned index = first + i * kSurveyThreads;
+      const unsigned index = first + i * blockDim.x;
       const CellRange range = ranges[min(index, p.range_count - 1)];
       meets |= (index < p.range_count && cells.meets(range.low, range.high) ? 1U : 0U) << i;
     }
 #pragma unroll 1
-    for (unsigned index = first - lane; __any_sync(kAllLanes, meets != 0);
-         index += kSurveyThreads, meets >>= 1) {
+    for (unsigned index = first - lane; __any_sync(kAllLanes, meets != 0); index += blockDim.x, meets >>= 1) {
       for (unsigned near = __ballot_sync(kAllLanes, meets % 2 != 0); near != 0;) {
         unsigned steps[Family::kReads];
         for (unsigned& step : steps) {

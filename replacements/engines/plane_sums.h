@@ -47,8 +47,8 @@ void plane_sums(Queue& queue, const PlaneSums& job, std::string_view family, con
 
 inline constexpr int kMostPlaneThreads = 1024;
 
-inline constexpr int kSurveyThreads = 512;
-inline constexpr int kRangesInWarp = 4;  // that the survey makes
+inline constexpr int kRangesInRound = kMostPlaneThreads;  // that are dealt out to the warps
+inline constexpr int kRangesInWarp = 4;                   // that the survey makes
 
 // The cells that a warp's width of steps adds to.
 struct alignas(8) CellRange {

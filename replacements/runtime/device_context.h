@@ -3,9 +3,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <map>
-#include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "replacements/rewriter/pool.h"
 #include "replacements/runtime/driver.h"
@@ -33,7 +32,8 @@ class DeviceContext {
   [[nodiscard]] unsigned long long id() const { return id_; }
 
  private:
-  using Kernels = std::map<std::string, CUfunction, std::less<>>;
+  // The driver keeps the names.
+  using Kernels = std::unordered_map<std::string_view, CUfunction>;
   static Kernels load_kernels(int shared_limit);
 
   int shared_limit_;

@@ -121,7 +121,9 @@ class TensorFlow:
         self.rows(np.random.default_rng().permutation(len(ROWS)))
 
     def atomic(self):
-        self.between_innocent_and_guilty_work(lambda values, _: self.tf.math.unsorted_segment_sum(values, INDICES, 1000))
+        self.between_innocent_and_guilty_work(
+            lambda values, _: self.tf.math.unsorted_segment_sum(values, INDICES, 1000)
+        )
 
     def race(self):
         update = self.tf.tensor_scatter_nd_update

@@ -12,7 +12,9 @@ class Models(unittest.TestCase):
     def check(self, cases):
         require("torch_geometric")
         with tempfile.TemporaryDirectory() as folder:
-            jobs = [(["tests/frameworks/train_torch_model.py", *case], env) for case in cases for env in [STRICT, {}] * 2]
+            jobs = [
+                (["tests/frameworks/train_torch_model.py", *case], env) for case in cases for env in [STRICT, {}] * 2
+            ]
             # A shared cache would hand one process's timed choices to the next.
             caches = ({"TORCHINDUCTOR_CACHE_DIR": f"{folder}/{i}"} for i in range(len(jobs)))
             results = iter(run_all([(job, env | next(caches)) for job, env in jobs]))

@@ -71,7 +71,9 @@ def grid_sample():
     sample = partial(functional.grid_sample, align_corners=False)
     turned = functional.affine_grid(torch.tensor([[[0.9, 0.2, 0], [-0.2, 0.9, 0]]]), [1, 1, 500, 500], False)
     for dtype in TYPES[2:]:
-        yield from in_layouts("large, turned", dtype, sample, [torch.randn(1, 4, 500, 500)], turned, layouts=LAYOUTS[:2])
+        yield from in_layouts(
+            "large, turned", dtype, sample, [torch.randn(1, 4, 500, 500)], turned, layouts=LAYOUTS[:2]
+        )
     inputs = [torch.randn(2, 7, 7, 2), torch.randn(2, 3, 5, 5), torch.randn(2, 3, 7, 7)]
     yield "the grid alone", torch.float32, gradients(lambda grid, x: sample(x, grid), 1), inputs
 
@@ -85,7 +87,9 @@ def padding():
     for mode in ("reflect", "replicate"):
         pad = partial(functional.pad, pad=[1, 1, 1, 0], mode=mode)
         for shape in ((2, 66_000, 2, 2), (66_000, 2, 2, 2)):
-            yield from in_layouts(f"{mode} in two launches", torch.float32, pad, [torch.randn(shape)], layouts=LAYOUTS[:2])
+            yield from in_layouts(
+                f"{mode} in two launches", torch.float32, pad, [torch.randn(shape)], layouts=LAYOUTS[:2]
+            )
 
 
 def fractional(x, samples, rank):
@@ -110,7 +114,10 @@ def pooling():
                 pool = partial(functional.avg_pool3d, **window, **more)
                 yield from in_layouts(f"avg 3D {window} {more}", dtype, pool, [x], layouts=[rng.choice(LAYOUTS)])
     # The first launch ends inside a plane.
-    pools = [partial(pool, output_size=[7, 2, 2]) for pool in (functional.adaptive_avg_pool3d, functional.adaptive_max_pool3d)]
+    pools = [
+        partial(pool, output_size=[7, 2, 2])
+        for pool in (functional.adaptive_avg_pool3d, functional.adaptive_max_pool3d)
+    ]
     pools += [partial(pool, kernel_size=3, stride=[1, 1, 2]) for pool in (functional.avg_pool3d, functional.max_pool3d)]
     for pool in pools:
         x = torch.randn(2, 4700, 9, 3, 5)
@@ -129,7 +136,9 @@ def vision():
         for ratio, aligned in ((2, False), (-1, True), (1, True), (0, False)):
             align = partial(ops.roi_align, output_size=(7, 5), spatial_scale=0.5, sampling_ratio=ratio, aligned=aligned)
             yield from in_layouts(f"roi_align {ratio}", dtype, align, [x], regions, layouts=[rng.choice(LAYOUTS)])
-        yield from in_layouts("roi_pool", dtype, partial(ops.roi_pool, output_size=(4, 6), spatial_scale=0.5), [x], regions)
+        yield from in_layouts(
+            "roi_pool", dtype, partial(ops.roi_pool, output_size=(4, 6), spatial_scale=0.5), [x], regions
+        )
     for dtype, stride, has_mask in itertools.product((TYPES[0], *TYPES[2:]), (1, 2), (False, True)):
         x, weights = torch.randn(3, 12, 17, 14), torch.randn(4, 6, 3, 2)
         options = {"stride": (stride, 1), "padding": (2, 1), "dilation": (1, 3 - stride)}

@@ -106,7 +106,12 @@ def losses():
         for weights in ([], [torch.rand(shape[1]) + 0.5]):
             loss = partial(functional.nll_loss, reduction=reduction, ignore_index=4)
             yield f"nll {shape} {reduction}", dtype, loss, [-torch.rand(shape), labels, *weights]
-    yield "nll large", torch.float32, functional.nll_loss, [-torch.rand(3, 4, 600, 700), torch.randint(4, [3, 600, 700])]
+    yield (
+        "nll large",
+        torch.float32,
+        functional.nll_loss,
+        [-torch.rand(3, 4, 600, 700), torch.randint(4, [3, 600, 700])],
+    )
     for dtype, is_flat, classes in itertools.product(TYPES[2:], (False, True), (5, 300)):
         moments, lengths = [240, 250, 20, 230, 100], [60, 0, 30, 45, 1]
         labels = torch.randint(1, classes, [sum(lengths)] if is_flat else [5, 60])
