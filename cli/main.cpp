@@ -143,7 +143,7 @@ int parse_and_run(int argc, char** argv) {
     }
     if (run->parsed()) return starting_a_job([&] { return cli::run(variables, command); });
     if (!prepare_inspection(variables)) return kBadInput;
-    inspection.command = command;
+    inspection.command = std::move(command);
     return hunt->parsed() ? cli::hunt(inspection) : cli::check(inspection);
   }
   if (env->parsed())

@@ -12,14 +12,15 @@ struct PaddedAxis : ImageAxis {
   bool reflects = false;
 
   // A run of places, and up to two mirror images.
-  struct Readers : Span {
+  struct Readers {
+    Span run;
     int mirrors = 0;
     int first_mirror = 0;
     int second_mirror = 0;
 
-    [[nodiscard]] DETSHIM_HD int count() const { return Span::count() + mirrors; }
+    [[nodiscard]] DETSHIM_HD int count() const { return run.count() + mirrors; }
     [[nodiscard]] DETSHIM_HD int at(int i) const {
-      return i < Span::count() ? Span::at(i) : i == Span::count() ? first_mirror : second_mirror;
+      return i < run.count() ? run.at(i) : i == run.count() ? first_mirror : second_mirror;
     }
     DETSHIM_HD void add_mirror(int place, int places) {
       if (place < 0 || place >= places) return;

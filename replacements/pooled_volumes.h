@@ -12,11 +12,11 @@ struct PooledVolumes {
   Tensor data;
   std::vector<Slab> slabs;  // the parts of `data` that the launch takes
 
-  // `frames` counts over all planes.
-  static PooledVolumes read(const Arguments& arguments, std::int64_t frames) {
+  // `count` is the number of frames, over all planes.
+  static PooledVolumes read(const Arguments& arguments, std::int64_t count) {
     const bool is_flat = !arguments.has("depth");
     const std::int64_t depth = is_flat ? 1 : arguments.small_count("data_depth");
-    std::vector<Slab> slabs = slabs_of(is_flat ? 0 : arguments.small_count("first_frame"), frames, depth);
+    std::vector<Slab> slabs = slabs_of(is_flat ? 0 : arguments.small_count("first_frame"), count, depth);
     const std::int64_t planes = slabs.back().first_plane + slabs.back().planes;
     return {contiguous(arguments.pointer("out"), {planes, is_flat ? 1 : arguments.count("depth"),
                                                   arguments.count("height"), arguments.count("width")}),

@@ -16,12 +16,12 @@ struct Combine {
 };
 
 template <class Op, class A>
-__device__ __forceinline__ A total_before(const A* totals, int chunk) {
+__device__ __forceinline__ A total_before(const A* totals, unsigned chunk) {
   using Reduce = cub::BlockReduce<A, kThreads>;
   __shared__ typename Reduce::TempStorage storage;
   __shared__ A all;
   A own = Op::template identity<A>();
-  for (int i = static_cast<int>(threadIdx.x); i < chunk; i += kThreads) own = Op::combine(own, totals[i]);
+  for (unsigned i = threadIdx.x; i < chunk; i += kThreads) own = Op::combine(own, totals[i]);
   own = Reduce(storage).Reduce(own, Combine<Op>());
   if (threadIdx.x == 0) all = own;
   __syncthreads();

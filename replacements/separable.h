@@ -89,7 +89,7 @@ struct SeparableGradient {
   DETSHIM_HD void add_terms(unsigned column, const Share& share, const Add& add) const {
     using R = Accumulator<T>;
     const Column own = column_at(column);
-    const auto deep = is_flat ? decltype(z.template readers<R>(0)){0, 0} : z.template readers<R>(own.z);
+    const auto deep = is_flat ? decltype(z.template readers<R>(0)){Span{0, 0}} : z.template readers<R>(own.z);
     const auto down = y.template readers<R>(own.y);
     const auto across = x.template readers<R>(own.x);
     // Channels beyond the last read the last one, and have no output.

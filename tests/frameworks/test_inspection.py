@@ -3,6 +3,7 @@
 import json
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
 
 from harness import BUILD, PRELOAD, require, run, run_all
 
@@ -83,7 +84,7 @@ class Inspection:
 
 class PyTorch(Inspection, unittest.TestCase):
     framework = "torch"
-    guilty = {
+    guilty: ClassVar = {
         "atomic": ("indexFuncLargeIndex", "aten::index_add", True),
         "race": ("scatter_gather_elementwise_kernel", "aten::scatter", False),
         "cumsum": ("DeviceScanKernel", "aten::cumsum", True),
@@ -109,14 +110,14 @@ class PyTorch(Inspection, unittest.TestCase):
 
 class Jax(Inspection, unittest.TestCase):
     framework = "jax"
-    guilty = {"atomic": ("scatter", "", True), "race": ("scatter", "", True)}
-    innocent = {"training": "audit", "sorting": "audit", "products": "fix"}
+    guilty: ClassVar = {"atomic": ("scatter", "", True), "race": ("scatter", "", True)}
+    innocent: ClassVar = {"training": "audit", "sorting": "audit", "products": "fix"}
 
 
 class TensorFlow(Inspection, unittest.TestCase):
     framework = "tensorflow"
-    guilty = {"atomic": ("UnsortedSegmentCustomKernel", "", True), "race": ("ScatterNdOpKernel", "", True)}
-    innocent = {"dense": "audit", "branches": "audit", "convolutions": "fix"}
+    guilty: ClassVar = {"atomic": ("UnsortedSegmentCustomKernel", "", True), "race": ("ScatterNdOpKernel", "", True)}
+    innocent: ClassVar = {"dense": "audit", "branches": "audit", "convolutions": "fix"}
 
     def test_a_hunted_job_that_holds_all_memory_keeps_its_result(self):
         self.check_result_after_a_hunt("convolutions", "TF_FORCE_GPU_ALLOW_GROWTH", "false")

@@ -115,11 +115,11 @@ BOOST_AUTO_TEST_CASE(struct_fields_are_read_only_if_the_checks_hold) {
   int rows = 3;
   void* out_pointer = &out;
   const std::vector<const void*> values{&matrix, &rows, static_cast<const void*>(&out_pointer), &out};
-  const Arguments arguments(match, sizes, values, 1);
+  const Arguments arguments(match, sizes, values, {});
   BOOST_TEST((arguments.pointer("data") == &sizes && arguments.count("columns") == 5 &&
               arguments.pointer("out") == &out));
   std::swap(matrix.rows, matrix.columns);
-  BOOST_CHECK_THROW(Arguments(match, sizes, values, 1), Declined);
+  BOOST_CHECK_THROW(Arguments(match, sizes, values, {}), Declined);
 }
 
 BOOST_AUTO_TEST_CASE(errors_name_the_line_and_the_cause) {
