@@ -36,8 +36,7 @@ std::string describe_kernel(const std::optional<Mismatch>& mismatch) {
 }
 
 std::string describe_place(const Mismatch& mismatch) {
-  return fmt::format("after {} launch{}{}", mismatch.launches_before,
-                     mismatch.launches_before == 1 ? "" : "es",
+  return fmt::format("after {}{}", launches(mismatch.launches_before),
                      mismatch.event.rank->empty() ? "" : ", in rank " + *mismatch.event.rank);
 }
 
@@ -154,9 +153,9 @@ Json json_of(const Outcome& outcome) {
 
 void print(const Outcome& outcome) {
   if (!outcome.result) {
-    say(fmt::format("Identical: {} runs read the same {} results back from the GPU, in {}{} launches.",
-                    outcome.runs, outcome.results, outcome.reached_limit ? "their first " : "",
-                    outcome.launches));
+    say(fmt::format("Identical: {} runs read the same {} result{} back from the GPU, in {}{}.", outcome.runs,
+                    outcome.results, outcome.results == 1 ? "" : "s",
+                    outcome.reached_limit ? "their first " : "", launches(outcome.launches)));
     return;
   }
   say(fmt::format("Different: runs 1 and {} read other results back from the GPU, first {}.", outcome.runs,

@@ -98,9 +98,9 @@ int hunt(const InspectionOptions& options) {
     print_finds(trace);
     const std::size_t count = trace.finds.size();
     if (trace.replays > 0)
-      say(fmt::format("{} {}. {} of {}{} launches were replayed.", count == 0 ? "No" : std::to_string(count),
+      say(fmt::format("{} {}. Replayed: {} of {}{}.", count == 0 ? "No" : std::to_string(count),
                       count > 1 ? "kernels varied" : "kernel varied", trace.replays,
-                      trace.reached_limit ? "the first " : "", trace.launches));
+                      trace.reached_limit ? "the first " : "", launches(trace.launches)));
   }
   if (trace.failure.empty()) return trace.finds.empty() ? 0 : kFoundSomething;
   print_error(trace.failure);

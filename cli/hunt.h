@@ -11,6 +11,10 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr int kInspectionFormat = 1;
 
+inline std::string launches(std::uint64_t count) {
+  return fmt::format("{} launch{}", count, count == 1 ? "" : "es");
+}
+
 Trace run_hunt(const InspectionOptions& options, std::uint64_t most_launches);
 
 void print_finds(const Trace& trace);
