@@ -153,9 +153,9 @@ Json json_of(const Outcome& outcome) {
 
 void print(const Outcome& outcome) {
   if (!outcome.result) {
-    say(fmt::format("Identical: {} runs read the same {} result{} back from the GPU, in {}{}.", outcome.runs,
-                    outcome.results, outcome.results == 1 ? "" : "s",
-                    outcome.reached_limit ? "their first " : "", launches(outcome.launches)));
+    say(fmt::format("Identical: {} runs read the same {} back from the GPU, in {}{}.", outcome.runs,
+                    counted(outcome.results, "result"), outcome.reached_limit ? "their first " : "",
+                    launches(outcome.launches)));
     return;
   }
   say(fmt::format("Different: runs 1 and {} read other results back from the GPU, first {}.", outcome.runs,

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/traced_run.h"
+#include "common/counted.h"
 
 namespace detshim::cli {
 
@@ -11,9 +12,7 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr int kInspectionFormat = 1;
 
-inline std::string launches(std::uint64_t count) {
-  return fmt::format("{} launch{}", count, count == 1 ? "" : "es");
-}
+inline std::string launches(std::uint64_t count) { return counted(count, "launch", "es"); }
 
 Trace run_hunt(const InspectionOptions& options, std::uint64_t most_launches);
 

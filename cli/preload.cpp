@@ -41,6 +41,15 @@ std::string preloads_with(std::string_view library) {
   return fmt::format("{}", fmt::join(preloads, ":"));
 }
 
+bool is_preloaded() {
+  const char* preloads = std::getenv("LD_PRELOAD");
+  return preloads && std::strstr(preloads, kLibrary);
+}
+
+void set_variables(const Variables& variables) {
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+}
+
 int execute(const std::vector<std::string>& command) {
   std::vector<char*> words(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) words[i] = const_cast<char*>(command[i].c_str());

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "common/counted.h"
 
 namespace detshim::cli {
 namespace {
@@ -110,7 +111,7 @@ int report(const Paths& files, unsigned ranks) {
     checked_all = false;
   }
   if (reports.empty()) return kBadInput;
-  say(fmt::format("{} process{}", reports.size(), reports.size() == 1 ? "" : "es"));
+  say(counted(reports.size(), "process", "es"));
   std::vector<std::string> lines = summarise(merged);
   if (!checked_all && !has_something_left(merged) && lines.size() > 1)
     lines.back() = "not every process was checked";

@@ -20,10 +20,6 @@ Variables with_absolute_paths(Variables variables) {
   return variables;
 }
 
-void set(const Variables& variables) {
-  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-}
-
 // A mistake is cheaper to hear of now than once the job has started.
 bool print_mistakes() {
   const Settings settings = read_settings(environ);
@@ -34,27 +30,24 @@ bool print_mistakes() {
 }  // namespace
 
 int run(const Variables& options, const std::vector<std::string>& command) {
-  set(with_absolute_paths(options));
+  set_variables(with_absolute_paths(options));
   if (print_mistakes()) return kCannotStart;
-  set({{"LD_PRELOAD", preloads_with(find_library())}});
+  set_variables({{"LD_PRELOAD", preloads_with(find_library())}});
   return execute(command);
 }
 
 bool prepare_inspection(const Variables& options) {
   // The job is looked at as it is, which is with the fixes if it would have had them.
-  const char* preloads = std::getenv("LD_PRELOAD");
-  const bool is_preloaded =
-      preloads && std::string_view(preloads).find("libdetshim.so") != std::string_view::npos;
-  setenv("DETSHIM_MODE", is_preloaded ? "fix" : "audit", 0);
+  setenv("DETSHIM_MODE", is_preloaded() ? "fix" : "audit", 0);
   setenv("DETSHIM_LOG", "quiet", 0);
-  set(with_absolute_paths(options));
-  if (read_settings(environ).mode == Mode::off) set({{"DETSHIM_MODE", "audit"}});
+  set_variables(with_absolute_paths(options));
+  if (read_settings(environ).mode == Mode::off) set_variables({{"DETSHIM_MODE", "audit"}});
   return !print_mistakes();
 }
 
 int env_for_shell(const Variables& options) {
   Variables exports = with_absolute_paths(options);
-  set(exports);
+  set_variables(exports);
   if (print_mistakes()) return kCannotStart;
   exports["LD_PRELOAD"] = preloads_with(find_library());
   for (const auto& [name, value] : exports)
@@ -66,7 +59,7 @@ int env_for_task_prolog(const Variables& options) {
   const Variables defaults = with_absolute_paths(options);
   Variables exports = defaults;
   std::erase_if(exports, [](const auto& variable) { return std::getenv(variable.first.c_str()) != nullptr; });
-  set(exports);
+  set_variables(exports);
   if (read_settings(environ).mode == Mode::off) {
     const std::string others = preloads_with("");
     fmt::print("{}\n", others.empty() ? "unset LD_PRELOAD" : "export LD_PRELOAD=" + others);
@@ -75,7 +68,7 @@ int env_for_task_prolog(const Variables& options) {
   exports["LD_PRELOAD"] = preloads_with(find_library());
   // The job's own mistakes are for the library to tell, if the job turns out to use CUDA.
   clearenv();
-  set(defaults);
+  set_variables(defaults);
   if (print_mistakes()) return kCannotStart;
   // Slurm takes the rest of the line as it is, quotes included.
   std::string lines;

@@ -100,7 +100,7 @@ class Job {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (const int empty = open("/dev/null", O_RDONLY | O_CLOEXEC); empty >= 0) dup2(empty, STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    set_variables(variables);
     _exit(execute(command));
   }
 

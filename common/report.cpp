@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/counted.h"
 #include "kernel_db/names.h"
 
 namespace detshim {
@@ -99,10 +100,9 @@ Report report_from_json(std::string_view text) {
 std::vector<std::string> summarise(const Counts& counts) {
   const std::uint64_t launches = launches_in(counts);
   const std::uint64_t nodes = kernels_seen(counts) - launches;
-  std::vector<std::string> lines{launches + nodes == 0
-                                     ? "no kernel launch was seen, so nothing was checked"
-                                     : fmt::format("{} launch{} seen", launches, launches == 1 ? "" : "es")};
-  if (nodes > 0) lines[0] += fmt::format(", and {} graph node{} set by hand", nodes, nodes == 1 ? "" : "s");
+  std::vector<std::string> lines{launches + nodes == 0 ? "no kernel launch was seen, so nothing was checked"
+                                                       : counted(launches, "launch", "es") + " seen"};
+  if (nodes > 0) lines[0] += fmt::format(", and {} set by hand", counted(nodes, "graph node"));
   Counts grouped;
   for (const auto& [entry, count] : counts) {
     Entry line{entry.outcome, entry.subject, entry.detail};

@@ -15,6 +15,7 @@
 #include "interpose/inspect/memory_hooks.h"
 #include "interpose/kernels.h"
 #include "kernel_db/names.h"
+#include "replacements/runtime/own_stream.h"
 
 namespace detshim::inspect {
 namespace {
@@ -137,16 +138,6 @@ std::string remedy_for(const Kernel& kernel) {
   return is_xlas ? "turns on XLA's determinism flag" : "";
 }
 
-// Work on a stream of its own waits for nothing else.
-struct OwnStream {
-  CUstream stream = nullptr;
-
-  OwnStream() { check(driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream"); }
-  ~OwnStream() { driver().StreamDestroy(stream); }
-  OwnStream(const OwnStream&) = delete;
-  OwnStream& operator=(const OwnStream&) = delete;
-};
-
 }  // namespace
 
 CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number,
@@ -159,10 +150,10 @@ CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number
   try {
     check_safety(launch, kernel, passage);
     check(driver().CtxSynchronize(), "wait for the GPU");
-    const OwnStream own;
-    enqueue(own.stream, [&](Queue& queue) {
+    const auto stream = own_stream();
+    enqueue(stream.get(), [&](Queue& queue) {
       const Variables variables(launch, kernel, queue.context().id());
-      MemoryState memory(queue, own.stream);
+      MemoryState memory(queue, stream.get());
       Replay replay(memory, run_and_note);
       const std::vector<std::size_t> pages = replay.run_until_different(kRuns);
       write({TraceLine::Kind::replay});

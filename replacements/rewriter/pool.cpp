@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernel_db/declined.h"
+#include "replacements/runtime/own_stream.h"
 
 namespace detshim::rewriter {
 namespace {
@@ -33,11 +34,10 @@ unsigned* new_failure_note() {
 
 // On a stream of its own: the program's may be capturing, and its other streams will use the pool too.
 void clear(std::byte* memory, std::size_t bytes) {
-  CUstream stream = nullptr;
-  check(driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  const std::unique_ptr<CUstream_st, PFN_cuStreamDestroy_v4000> owned(stream, driver().StreamDestroy);
-  check(driver().MemsetD8Async(std::bit_cast<CUdeviceptr>(memory), 0, bytes, stream), "clear GPU memory");
-  check(driver().StreamSynchronize(stream), "clear GPU memory");
+  const auto stream = own_stream();
+  check(driver().MemsetD8Async(std::bit_cast<CUdeviceptr>(memory), 0, bytes, stream.get()),
+        "clear GPU memory");
+  check(driver().StreamSynchronize(stream.get()), "clear GPU memory");
 }
 
 }  // namespace
