@@ -109,7 +109,8 @@ class Job {
     kill(-id_, SIGTERM);
     for (int i = 0; i < 100 && !has_ended(); ++i) std::this_thread::sleep_for(20ms);
     kill(-id_, SIGKILL);
-    if (!status_) waitpid(id_, nullptr, 0);
+    while (waitpid(-id_, nullptr, 0) > 0) {
+    }
   }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -139,6 +140,8 @@ void show_progress(const std::string& text) {
 
 Trace run_traced(const std::vector<std::string>& command, Inspection inspection, const std::string& title) {
   for (const int number : kEndingSignals) std::signal(number, [](int received) { ending_signal = received; });
+  // The job's orphans become this process's children, so that it can wait for them too.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   TraceFolder folder;
   inspection.folder = folder.path();
   Variables variables{{"LD_PRELOAD", preloads_with(find_library())},
