@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "common/settings.h"
@@ -34,12 +35,13 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-void rerun(const Launch& launch, std::vector<const void*> parameters, const Rerun& changes) {
-  static constexpr int kFalse = 0;
-  if (changes.cleared_flag) parameters[*changes.cleared_flag] = &kFalse;
+void rerun(const Launch& launch, const Arguments& arguments, const Rerun& form) {
+  std::vector<std::string> copies = arguments.parameters_with(form.changes);
+  std::vector<void*> parameters(copies.size());
+  std::ranges::transform(copies, parameters.begin(), [](std::string& copy) { return copy.data(); });
   CUlaunchConfig config = launch.config;
-  if (changes.one_block_wide) config.gridDimX = 1;
-  check(driver().LaunchKernelEx(&config, launch.handle, const_cast<void**>(parameters.data()), nullptr),
+  std::tie(config.gridDimX, config.gridDimY, config.gridDimZ) = std::tuple_cat(form.grid);
+  check(driver().LaunchKernelEx(&config, launch.handle, parameters.data(), nullptr),
         "launch the original kernel");
 }
 
@@ -89,10 +91,13 @@ bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CU
       return true;
     }
     const auto addresses = parameter_addresses(launch, kernel);
-    const Plan plan = plan_replacement({kernel.match, kernel.sizes, addresses, launch.shape()});
+    const Arguments arguments(kernel.match, kernel.sizes, addresses, launch.shape());
+    const Plan plan = plan_replacement(arguments);
     const auto replacement = [&] {
-      enqueue_replacement(launch.config.hStream, plan.enqueue);
-      if (plan.rerun) rerun(launch, addresses, *plan.rerun);
+      enqueue_replacement(launch.config.hStream, [&](Queue& queue) {
+        plan.enqueue(queue);
+        if (plan.rerun) plan.rerun(queue, [&](const Rerun& form) { rerun(launch, arguments, form); });
+      });
     };
     if (!settings().verify) {
       replacement();

@@ -62,9 +62,16 @@ double Arguments::real(std::string_view name) const {
 
 void* Arguments::pointer(std::string_view name) const { return std::bit_cast<void*>(bits(name)); }
 
-std::size_t Arguments::parameter(std::string_view name) const {
-  if (field(name).size != 0) throw Declined(fmt::format("its argument '{}' is not a whole parameter", name));
-  return field(name).parameter;
+std::vector<std::string> Arguments::parameters_with(std::span<const ArgumentChange> changes) const {
+  std::vector<std::string> copies;
+  copies.reserve(values_.size());
+  for (std::size_t i = 0; i < values_.size(); ++i)
+    copies.emplace_back(static_cast<const char*>(values_[i]), sizes_[i]);
+  for (const auto& [name, value] : changes) {
+    const Field& place = field(name);
+    std::memcpy(&copies[place.parameter][place.offset], &value, size_of(place));
+  }
+  return copies;
 }
 
 const Field& Arguments::field(std::string_view name) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,9 +15,16 @@
 
 namespace detshim {
 
+using Grid = std::array<unsigned, 3>;
+
 struct LaunchShape {
-  std::array<unsigned, 3> grid{1, 1, 1};
+  Grid grid{1, 1, 1};
   std::array<unsigned, 3> block{1, 1, 1};
+};
+
+struct ArgumentChange {
+  std::string_view name;
+  std::int64_t value;  // cut to the argument's size
 };
 
 class Arguments {
@@ -43,8 +51,8 @@ class Arguments {
   // The value's bytes, zero-extended.
   [[nodiscard]] std::uint64_t bits(std::string_view name) const { return bits(field(name)); }
 
-  // Throws Declined if it is only a part of one.
-  [[nodiscard]] std::size_t parameter(std::string_view name) const;
+  // Copies of all the parameters' bytes.
+  [[nodiscard]] std::vector<std::string> parameters_with(std::span<const ArgumentChange> changes) const;
 
   // The original's.
   [[nodiscard]] const LaunchShape& shape() const { return shape_; }

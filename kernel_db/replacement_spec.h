@@ -49,6 +49,8 @@ enum class Replacement : std::uint8_t {
   roi_align_grad,
   roi_pool_grad,
   deformable_input_grad,
+  flash_attention_grad,
+  efficient_attention_grad,
   whole_counts,
   one_block_wide,
 };

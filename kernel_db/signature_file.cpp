@@ -199,9 +199,9 @@ void read_redirect(const toml::table& table, Signature& signature) {
   if (const toml::node* harmless = table.get("harmless")) {
     signature.harmless = expect<bool>(*harmless, "'harmless'", "true or false").get();
   }
-  if (signature.replacement->arguments.empty() && !table.contains("options") && !table.contains("arguments"))
-    return;
-  read_options(table_of(required(table, "options"), "'options'"), signature);
+  if (!signature.replacement->options.empty() || table.contains("options"))
+    read_options(table_of(required(table, "options"), "'options'"), signature);
+  if (signature.replacement->arguments.empty() && !table.contains("arguments")) return;
 
   const toml::table& arguments = table_of(required(table, "arguments"), "'arguments'");
   allow_keys(arguments, "argument", names_in(signature.replacement->arguments));

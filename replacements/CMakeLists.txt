@@ -1,8 +1,8 @@
 add_library(detshim_replacements STATIC
-  average_pool.cpp bias_grad.cpp convolution.cpp crop_and_resize.cpp cross_entropy.cpp depthwise.cpp dilation.cpp
-  embedding.cpp footprint.cpp grid_sample.cpp indexed_sums.cpp losses.cpp max_pool.cpp ordered_scatter.cpp padding.cpp
-  prefix_scan.cpp replacements.cpp reruns.cpp resample.cpp resize.cpp scatter.cpp segment_reduce.cpp sparse_matmul.cpp
-  strided_axes.cpp strided_scatter.cpp torch_tensors.cpp vision.cpp
+  attention.cpp average_pool.cpp bias_grad.cpp convolution.cpp crop_and_resize.cpp cross_entropy.cpp depthwise.cpp
+  dilation.cpp embedding.cpp footprint.cpp grid_sample.cpp indexed_sums.cpp losses.cpp max_pool.cpp ordered_scatter.cpp
+  padding.cpp prefix_scan.cpp replacements.cpp reruns.cpp resample.cpp resize.cpp scatter.cpp segment_reduce.cpp
+  sparse_matmul.cpp strided_axes.cpp strided_scatter.cpp torch_tensors.cpp vision.cpp
   engines/column_sums.cpp engines/computed_rows.cpp engines/plane_sums.cpp engines/reduce_by_key.cpp
   engines/reduction_tree.cpp engines/row_reduce.cpp engines/scatter_add.cpp engines/sort_by_key.cpp
   rewriter/code_cache.cpp rewriter/emit.cpp rewriter/instructions.cpp rewriter/pool.cpp
@@ -12,7 +12,7 @@ set_target_properties(detshim_replacements PROPERTIES CXX_VISIBILITY_PRESET hidd
 target_link_libraries(detshim_replacements PUBLIC detshim_kernel_db)
 
 detshim_fatbins(fatbins
-  average_pool.cu bias_grad.cu convolution.cu crop_and_resize.cu cross_entropy.cu depthwise.cu dilation.cu
+  attention.cu average_pool.cu bias_grad.cu convolution.cu crop_and_resize.cu cross_entropy.cu depthwise.cu dilation.cu
   embedding.cu grid_sample.cu indexed_rows.cu losses.cu ordered_scatter.cu padding.cu page_hashes.cu prefix_scan.cu resample.cu
   resize.cu sparse_matmul.cu strided_rows.cu vision.cu engines/reduce_by_key.cu
   engines/row_reduce.cu engines/scatter_add.cu engines/sort_by_key.cu rewriter/fold.cu)

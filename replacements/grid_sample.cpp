@@ -97,7 +97,7 @@ Plan grid_sample_grad(const Arguments& arguments) {
                     tensor("grid")}
                .plan_image_gradient();
   }
-  plan.rerun = {.cleared_flag = arguments.parameter("wants_out")};
+  plan.rerun = rerun_once({arguments.shape().grid, {{"wants_out", 0}}}).rerun;
   return plan;
 }
 

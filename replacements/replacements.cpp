@@ -53,6 +53,8 @@ Plan plan_replacement(const Arguments& arguments) {
     case Replacement::roi_align_grad: return roi_align_grad(arguments);
     case Replacement::roi_pool_grad: return roi_pool_grad(arguments);
     case Replacement::deformable_input_grad: return deformable_input_grad(arguments);
+    case Replacement::flash_attention_grad: return flash_attention_grad(arguments);
+    case Replacement::efficient_attention_grad: return efficient_attention_grad(arguments);
     case Replacement::whole_counts: return whole_counts(arguments);
     case Replacement::one_block_wide: return one_block_wide(arguments);
   }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <vector>
 
 #include "kernel_db/arguments.h"
@@ -16,18 +15,23 @@ struct ReduceByKey;
 
 // A launch of the original kernel in a form that is deterministic.
 struct Rerun {
-  bool one_block_wide = false;                // the grid's first size is 1
-  std::optional<std::size_t> cleared_flag{};  // this parameter is false
+  Grid grid;
+  std::vector<ArgumentChange> changes{};
 };
+
+// Makes one, on the queue's stream.
+using Original = std::function<void(const Rerun&)>;
 
 // A replacement for one launch, ready to be enqueued.
 struct Plan {
   std::vector<Footprint> footprints;  // they do not overlap; none if the result cannot be verified
   std::function<void(Queue&)> enqueue = [](Queue&) {};
-  std::optional<Rerun> rerun{};  // follows what was enqueued
+  std::function<void(Queue&, const Original&)> rerun{};  // follows what was enqueued
 };
 
 inline Plan nothing_to_do() { return {{Footprint{}}}; }
+
+Plan rerun_once(Rerun rerun);
 
 // One after the other.
 Plan joined(std::vector<Plan> plans);
@@ -73,6 +77,8 @@ Plan prefix_scan(const Arguments& arguments);
 Plan roi_align_grad(const Arguments& arguments);
 Plan roi_pool_grad(const Arguments& arguments);
 Plan deformable_input_grad(const Arguments& arguments);
+Plan flash_attention_grad(const Arguments& arguments);
+Plan efficient_attention_grad(const Arguments& arguments);
 Plan whole_counts(const Arguments& arguments);
 Plan one_block_wide(const Arguments& arguments);
 

@@ -3,16 +3,22 @@
 
 namespace detshim {
 
+Plan rerun_once(Rerun rerun) {
+  return {.footprints = {},
+          .rerun = [rerun = std::move(rerun)](Queue&, const Original& original) { original(rerun); }};
+}
+
 // A histogram that counts in floats is exact, in any order, while each count is.
 Plan whole_counts(const Arguments& arguments) {
   if (arguments.dtype("dtype") == DType::f32 && arguments.count("elements") > 1 << 24)
     throw Declined("it counts in float32, and a bin could pass 2^24");
-  return {.footprints = {}, .rerun = Rerun{}};
+  return rerun_once({arguments.shape().grid});
 }
 
 // For a kernel whose blocks loop over the grid's first axis, and meet only along it.
-Plan one_block_wide(const Arguments& /*arguments*/) {
-  return {.footprints = {}, .rerun = Rerun{.one_block_wide = true}};
+Plan one_block_wide(const Arguments& arguments) {
+  const Grid grid = arguments.shape().grid;
+  return rerun_once({{1, grid[1], grid[2]}});
 }
 
 }  // namespace detshim

@@ -18,19 +18,22 @@ void throw_if_built_for_newer_driver(CUresult status) {
     throw DriverError(status, driver_too_old(version, kToolkitMajor));
 }
 
-int most_shared_memory() {
+int attribute_of_gpu(CUdevice_attribute which) {
   CUdevice device = 0;
-  int bytes = 0;
+  int value = 0;
   check(driver().CtxGetDevice(&device), "identify a context's GPU");
-  check(driver().DeviceGetAttribute(&bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device),
-        "get a GPU's amount of shared memory");
-  return std::max(bytes, 48 << 10);
+  check(driver().DeviceGetAttribute(&value, which, device), "get a GPU's attribute");
+  return value;
 }
 
 }  // namespace
 
 DeviceContext::DeviceContext(std::size_t scratch_limit)
-    : shared_limit_(most_shared_memory()), kernels_(load_kernels(shared_limit_)), scratch_(scratch_limit) {
+    : shared_limit_(
+          std::max(attribute_of_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN), 48 << 10)),
+      multiprocessors_(attribute_of_gpu(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+      kernels_(load_kernels(shared_limit_)),
+      scratch_(scratch_limit) {
   check(driver().CtxGetId(nullptr, &id_), "identify a context");
 }
 

@@ -23,6 +23,7 @@ class DeviceContext {
 
   // The most shared memory that a block can have.
   [[nodiscard]] std::int64_t shared_limit() const { return shared_limit_; }
+  [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
 
   // Made at the first call, so that a process with no rewritten kernel keeps all its scratch. Throws
   // Declined.
@@ -37,6 +38,7 @@ class DeviceContext {
   static Kernels load_kernels(int shared_limit);
 
   int shared_limit_;
+  int multiprocessors_;
   Kernels kernels_;
   ScratchArena scratch_;
   unsigned long long id_ = 0;

@@ -26,6 +26,8 @@ class Queue {
 
   [[nodiscard]] DeviceContext& context() const { return context_; }
 
+  [[nodiscard]] bool is_capturing() const { return detshim::is_capturing(stream_); }
+
   void zero(void* memory, std::size_t bytes);
 
   // An empty lease if `bytes` is 0 or more than is free. Callers must then reach the same bits without it.

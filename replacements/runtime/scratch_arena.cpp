@@ -31,7 +31,7 @@ ScratchArena::Lease::~Lease() {
 
 std::byte* ScratchArena::Lease::data() const { return loan_ ? arena_->base_ + loan_->begin : nullptr; }
 
-ScratchArena::ScratchArena(std::size_t limit) {
+ScratchArena::ScratchArena(std::size_t limit) : limit_(limit) {
   for (std::size_t bytes = limit; bytes >= kAlignment; bytes /= 2) {
     CUdeviceptr memory = 0;
     if (driver_.MemAlloc(&memory, bytes) == CUDA_SUCCESS) {

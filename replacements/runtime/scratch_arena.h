@@ -51,6 +51,7 @@ class ScratchArena {
   // Takes the last `bytes` out of the arena for good. Null if they are on loan.
   std::byte* set_aside(std::size_t bytes);
 
+  [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
  private:
@@ -74,6 +75,7 @@ class ScratchArena {
   void give_back(Loan& loan, CUstream stream) noexcept;
 
   const Driver& driver_ = driver();
+  std::size_t limit_;
   std::byte* base_ = nullptr;
   std::atomic<std::size_t> capacity_ = 0;
   std::mutex mutex_;

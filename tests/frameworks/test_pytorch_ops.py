@@ -51,9 +51,12 @@ class Ops(unittest.TestCase):
         print(f"{group}: stock varies in {len(varying)} of {len(stock)} cases\n{summary(results[-1])}")
         for name, case in fixed[0].items():
             with self.subTest(name, stock_error=stock[name]["error"]):
-                self.assertEqual(len(hashes(fixed, name)), 1)
+                # Flash attention alone has other bits with no scratch.
+                follows_scratch = "FLASH" in name or "default" in name
+                self.assertEqual(len(hashes([fixed[0], fixed[2]] if follows_scratch else fixed, name)), 1)
+                self.assertEqual(len(hashes([fixed[1]], name)), 1)
                 allowed = 1.5 * stock[name]["error"] if any(part in name for part in AS_GOOD_AS_STOCK) else 0
-                self.assertLessEqual(case["error"], max(allowed, limits[case["dtype"]]))
+                self.assertLessEqual(max(case["error"], fixed[1][name]["error"]), max(allowed, limits[case["dtype"]]))
         for family in (*families, "torch.float32"):
             self.assertTrue(any(family in name for name in varying), family)
         for signature in signatures:

@@ -143,13 +143,15 @@ def scans():
         yield f"cumprod {count}", dtype, lambda x: x.cumprod(0), [(values / count**0.5).exp()]
 
 
-def attention_case(backend, dtype, is_causal=False, size=64):
-    def attend(q, k, v):
-        with sdpa_kernel(backend) if backend and q.is_cuda else nullcontext():
-            return functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
+def attend(backend, query, *others, is_causal=False):
+    with sdpa_kernel(backend) if backend and query.is_cuda else nullcontext():
+        return functional.scaled_dot_product_attention(query, *others, is_causal=is_causal)
 
+
+def attention_case(backend, dtype, is_causal=False, size=64):
+    run = gradients(partial(attend, backend, is_causal=is_causal), 3)
     inputs = [torch.randn(1, 2, 1000, size) for _ in range(4)]
-    return f"{backend.name if backend else 'default'} {size}", dtype, gradients(attend, 3), inputs
+    return f"{backend.name if backend else 'default'} {size}", dtype, run, inputs
 
 
 def attention():
@@ -157,6 +159,17 @@ def attention():
     for (backend, types), is_causal, size in itertools.product(backends.items(), (False, True), (32, 256)):
         for dtype in types:
             yield attention_case(backend, dtype, is_causal, size)
+    # Several entries, keys that do not fill the last tile, a bias, and more tiles than one launch takes.
+    for batch, heads, queries, keys, size in ((3, 2, 130, 900, 40), (2, 5, 77, 449, 128), (1, 16, 1024, 2048, 64)):
+        query, key = torch.randn(batch, heads, queries, size), torch.randn(batch, heads, keys, size)
+        inputs = [query, key, torch.randn_like(key)]
+        flash, efficient = (partial(attend, backend) for backend in list(backends)[:2])
+        yield "FLASH crossed", TYPES[0], gradients(flash, 3), [*inputs, torch.randn_like(query)]
+        yield "EFFICIENT crossed", TYPES[2], gradients(efficient, 3), [*inputs, torch.randn_like(query)]
+        if batch > 1:
+            inputs[2:] = [torch.randn(batch, heads, keys, 24), torch.randn(batch, heads, queries, keys)]
+            upstream = torch.randn(batch, heads, queries, 24)
+            yield "EFFICIENT biased", TYPES[2], gradients(efficient, 4), [*inputs, upstream]
 
 
 def cudnn_attention():

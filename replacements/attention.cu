@@ -1,0 +1,20 @@
+#include "replacements/attention.h"
+#include "replacements/engines/element.cuh"
+
+namespace detshim::attention {
+
+extern "C" __global__ void __launch_bounds__(kThreads) detshim_attention_parts(const PartsParams p) {
+  using Floats = Pack<float, kFloatsInThread>;
+  const std::int64_t at = (std::int64_t{blockIdx.x} * kThreads + threadIdx.x) * kFloatsInThread;
+  if (at >= p.floats) return;
+  auto* out = reinterpret_cast<Floats*>(p.out + at);
+  Floats sum = p.carries_on ? *out : Floats{};
+#pragma unroll 4
+  for (int i = 0; i < p.count; ++i) {
+    const Floats part = *reinterpret_cast<const Floats*>(p.parts + i * p.floats + at);
+    for (int j = 0; j < kFloatsInThread; ++j) sum.at[j] = Sum::combine(sum.at[j], part.at[j]);
+  }
+  *out = sum;
+}
+
+}  // namespace detshim::attention
