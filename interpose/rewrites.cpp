@@ -56,9 +56,8 @@ rewriter::Substitute substitute_for(const Launch& launch, const Kernel& kernel, 
 
 void launch_rewritten(const Launch& launch, const Kernel& kernel) {
   report_failures();
-  CUstream stream = launch.config.hStream;
-  enqueue(stream, [&](Queue& queue) {
-    rewriter::Substitute substitute = substitute_for(launch, kernel, queue.context(), is_capturing(stream));
+  enqueue(launch.config.hStream, [&](Queue& queue) {
+    rewriter::Substitute substitute = substitute_for(launch, kernel, queue.context(), queue.is_capturing());
     // In plain stream order, so that the fold before it is done with its cached tags.
     std::vector<CUlaunchAttribute> attributes(launch.attributes().begin(), launch.attributes().end());
     std::erase_if(attributes, [](const CUlaunchAttribute& attribute) {

@@ -43,7 +43,6 @@ __device__ __forceinline__ void apply(Word address, PageKind kind, Word cell) {
     case PageKind::bf16: return add_to_memory<bf16>(address, same_bits<double>(cell));
     case PageKind::f32: return add_to_memory<f32>(address, same_bits<double>(cell));
     case PageKind::f64: return add_to_memory<f64>(address, same_bits<double>(cell));
-    case PageKind::groups: return;
     default:
       if (cell != 0) store_bytes(address, kind, static_cast<unsigned>(cell));
   }
@@ -56,10 +55,18 @@ struct Page {
   unsigned ways;
   unsigned lane;
 
-  // In the first of `among`.
+  // These are about the first of `among`.
+  [[nodiscard]] __device__ __forceinline__ unsigned slot(unsigned among) const {
+    return (__ffs(static_cast<int>(among)) - 1) << p.job.sets_log2 | set;
+  }
   [[nodiscard]] __device__ __forceinline__ Word* cell(unsigned among, int i) const {
-    const unsigned slot = (__ffs(static_cast<int>(among)) - 1) << p.job.sets_log2 | set;
-    return cell_at(p.job, slot, lane + i * kWarp, p.vector_log2);
+    return cell_at(p.job, slot(among), lane + i * kWarp, p.vector_log2);
+  }
+  // The whole warp does this, once it has read the cells.
+  __device__ __forceinline__ void clear(unsigned among) const {
+    auto* cells = reinterpret_cast<ulonglong2*>(cell_at(p.job, slot(among), 0, 0));
+    __syncwarp();
+    for (int i = 0; i < kCellsInLane / 2; ++i) __stcs(cells + lane + std::ptrdiff_t{i} * kWarp, ulonglong2{});
   }
 };
 
@@ -97,20 +104,23 @@ __device__ __forceinline__ Word combined(const Page& page, int i, bool is_sum) {
 
 __device__ __forceinline__ void fold_page(const Page& page, Word tag) {
   const auto kind = static_cast<PageKind>(tag >> kKindShift & 7);
+  if (kind == PageKind::groups) return page.clear(page.ways);
   const bool is_sum = kind <= PageKind::f64;
   const unsigned second = page.ways & (page.ways - 1);
   Word cells[kCellsInLane];
   if (second == 0) {
     for (int i = 0; i < kCellsInLane; ++i) cells[i] = __ldcg(page.cell(page.ways, i));
-    for (int i = 0; i < kCellsInLane; ++i) {
-      if (cells[i] != 0) *page.cell(page.ways, i) = 0;
+    if (__all_sync(kAllLanes, cells[0] != 0)) {
+      page.clear(page.ways);
+    } else {
+      for (int i = 0; i < kCellsInLane; ++i) {
+        if (cells[i] != 0) *page.cell(page.ways, i) = 0;
+      }
     }
   } else {
 #pragma unroll
     for (int i = 0; i < kCellsInLane; ++i) cells[i] = combined(page, i, is_sum);
-    for (unsigned ways = page.ways; ways != 0; ways &= ways - 1) {
-      for (int i = 0; i < kCellsInLane; ++i) *page.cell(ways, i) = 0;
-    }
+    for (unsigned ways = page.ways; ways != 0; ways &= ways - 1) page.clear(ways);
   }
   const Word first = (tag & ((Word{1} << kKindShift) - 1)) << kPageLog2;
 #pragma unroll

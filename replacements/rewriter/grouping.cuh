@@ -3,7 +3,7 @@
 //
 // The grid's first blocks run one thread of each of the original's warps as far as its first add, and list
 // the warp in the group for that address. The other blocks wait for them, and then each warp runs the members
-// of one group. The lists are pages of the pool.
+// of one group after another. The lists are pages of the pool.
 #pragma once
 
 #include "replacements/rewriter/pool.cuh"
@@ -37,7 +37,7 @@ __device__ __forceinline__ void hold(const Job& job, Held<N>& held, Held<N> next
   }
   const Held<N> done = joins ? Held<N>{held.address, {}} : held;
   held = {next.address, joins ? sums : next.sums};
-  if (!all(done.address == 0)) add_later<T>(job, done.address, done.sums, vector_log2);
+  if (!all(done.address == 0)) add_later<T, N, true>(job, done.address, done.sums, vector_log2);
 }
 
 class Groups {
@@ -48,11 +48,16 @@ class Groups {
   // key_of(thread) runs a thread of the original as far as its first add.
   template <class KeyOf>
   __device__ __forceinline__ void list_warps(const KeyOf& key_of) const {
-    const unsigned warp = blockIdx.x * blockDim.x + threadIdx.x;
-    const bool exists = warp < grouping_.warps;
-    const unsigned key = exists ? key_of(warp * kWarp) : 0;
-    const bool is_spoiled =
-        __syncthreads_or(enlist(exists, key, key << Grouping::kWarpBits | warp) ? 0 : 1) != 0;
+    const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
+    bool has_room = own >= Grouping::kDesks || claim(job_, desk(own).slot, desk(own).tag);
+#pragma unroll 1
+    for (unsigned warp = own; warp - threadIdx.x < grouping_.warps;
+         warp += grouping_.listing_blocks * blockDim.x) {
+      const bool exists = warp < grouping_.warps;
+      const unsigned key = exists ? key_of(warp * kWarp) : 0;
+      has_room &= enlist(exists, key, key << Grouping::kWarpBits | warp);
+    }
+    const bool is_spoiled = __syncthreads_or(has_room ? 0 : 1) != 0;
     if (threadIdx.x != 0) return;
     if (is_spoiled) atomicOr(in_global(grouping_.progress), kSpoiled);
     __threadfence();
@@ -65,18 +70,23 @@ class Groups {
   __device__ __forceinline__ void run_members(const Prefetch& prefetch, const Run& run) const {
     const bool is_listed = __syncthreads_or(threadIdx.x == 0 && wait_for_lists() ? 1 : 0) != 0;
     const unsigned lane = threadIdx.x % kWarp;
-    const unsigned group = ((blockIdx.x - grouping_.listing_blocks) * blockDim.x + threadIdx.x) / kWarp;
-    unsigned word = lane << grouping_.groups_log2 | group;
-    bool is_member = word < grouping_.warps;
-    if (is_listed) {
-      const List list = list_of(group);
-      const Word held = __ldcg(in_global(job_.tags + list.slot));
-      word = __ldcg(list.words + lane);
-      const unsigned count = __shfl_sync(kAllLanes, word, 0);
-      is_member = held == list.tag && lane != 0 && lane <= count;
+    const unsigned warps = (gridDim.x - grouping_.listing_blocks) * (blockDim.x / kWarp);
+    unsigned group = ((blockIdx.x - grouping_.listing_blocks) * blockDim.x + threadIdx.x) / kWarp;
+#pragma unroll 1
+    while (group >> grouping_.groups_log2 == 0) {
+      unsigned word = lane << grouping_.groups_log2 | group;
+      bool is_member = word < grouping_.warps;
+      if (is_listed) {
+        const List list = list_of(group);
+        const Word held = __ldcg(in_global(job_.tags + list.slot));
+        word = __ldcg(list.words + lane);
+        const unsigned count = __shfl_sync(kAllLanes, word, 0);
+        is_member = held == list.tag && lane != 0 && lane <= count;
+      }
+      if (is_member) prefetch(first_thread_of(word));
+      run_by_key(word, __ballot_sync(kAllLanes, is_member), run);
+      group = warps + (is_listed ? next_ticket(group % Grouping::kDesks) : group);
     }
-    if (is_member) prefetch(first_thread_of(word));
-    run_by_key(word, __ballot_sync(kAllLanes, is_member), run);
   }
 
  private:
@@ -105,6 +115,17 @@ class Groups {
     return {tag, slot,
             reinterpret_cast<unsigned*>(cell_at(job_, slot, 0, 0)) +
                 std::size_t{group} % Grouping::kGroupsInPage * Grouping::kWordsInGroup};
+  }
+
+  // Groups differ in size, so a warp draws a ticket when it is free. One counter would be too slow. The
+  // desks are counters after the last list, and each has the tickets with its own remainder.
+  [[nodiscard]] __device__ __forceinline__ List desk(unsigned number) const {
+    return list_of((1U << grouping_.groups_log2) + number);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ unsigned next_ticket(unsigned number) const {
+    const unsigned count = threadIdx.x % kWarp == 0 ? atomicAdd(desk(number).words, 1) : 0;
+    return __shfl_sync(kAllLanes, count, 0) * Grouping::kDesks + number;
   }
 
   // A full group goes on counting, and so sends each further groupful to one other group.

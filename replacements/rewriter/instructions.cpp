@@ -62,6 +62,13 @@ std::string prefetches(const Line& load) {
   return text;
 }
 
+// A vector that the program has no cache hint for. A grouped kernel lets these leave the cache first, which
+// keeps what it has prefetched there.
+bool is_streamed(const Line& line) {
+  const auto has = [&line](Text part) { return line.text.find(part) != Text::npos; };
+  return (has("ld.global.v4.") || has("ld.global.nc.v4.")) && !has("::");
+}
+
 class Writer {
  public:
   explicit Writer(const Deferral& plan, unsigned vector_log2 = 0) : plan_(plan), vector_log2_(vector_log2) {}
@@ -82,6 +89,9 @@ class Writer {
         put("bra $detshim_thread_ends;");
       } else if (form == Form::prefetch && line.mnemonic().is("ld") && line.space() == Space::global) {
         put(std::string(kTemporaries) + generic_address(line) + prefetches(line) + bound(line.text));
+      } else if (form == Form::grouped && is_streamed(line)) {
+        edits[line.text.data()] = {line.text.size(),
+                                   replaced(bound(line.text), "ld.global.", "ld.global.cs.")};
       } else if (!plan_.variables.empty()) {
         edits[line.text.data()] = {line.text.size(), bound(line.text)};
       }

@@ -78,16 +78,13 @@ struct Grouping {
   static constexpr int kWarpBits = 24;
   static constexpr int kWordsInGroup = kWarp;  // a count, and then its members
   static constexpr int kGroupsInPage = kPageCells * sizeof(Word) / sizeof(unsigned) / kWordsInGroup;
+  static constexpr unsigned kDesks = kWarp;
 
   unsigned* progress;  // counts the blocks that have listed their warps; zero between launches
   unsigned warps;      // of the original's grid
   unsigned groups_log2;
   unsigned listing_blocks;
   unsigned first_page;  // of the lists
-
-  [[nodiscard]] unsigned blocks(unsigned threads) const {
-    return listing_blocks + (1U << groups_log2) / (threads / kWarp);
-  }
 };
 
 // How a rewritten kernel's last parameter starts. The size and the limbs' offset of each shared array follow,

@@ -15,6 +15,12 @@ __device__ __forceinline__ T* in_global(T* pointer) {
   return pointer;
 }
 
+__device__ __forceinline__ unsigned own_lane() {
+  unsigned lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
 __device__ __forceinline__ void fail(const Job& job, Failure why) {
   *static_cast<volatile unsigned*>(job.failure) = job.kernel << kFailureBits | static_cast<unsigned>(why);
 }
@@ -28,10 +34,30 @@ __device__ __forceinline__ bool claim(const Job& job, unsigned slot, Word tag) {
   return held == 0 || (held & ~kBusy) == tag;
 }
 
-// Adds to one line of memory wait for each other, so a busy page gets several slots. A cell's value is as
-// good as random, and this is true once in about 2,000 adds by a whole warp. It changes the speed alone.
-__device__ __forceinline__ bool seems_busy(double old) {
-  return (static_cast<unsigned>(__double2hiint(old)) * 0x9e3779b1 + __double2loint(old)) >> 16 == 0xb5a7;
+// Swaps of one word wait for each other, so of the neighbouring lanes that want a free slot, one asks for
+// all. Returns the slot's tag, which was `held` at the last look.
+__device__ __forceinline__ Word claim_together(const Job& job, unsigned slot, Word tag, Word held,
+                                               bool wants) {
+  wants = wants && held == 0;
+  if (!__any_sync(kAllLanes, wants)) return held;
+  const unsigned lane = own_lane();
+  const unsigned before = __shfl_up_sync(kAllLanes, wants ? slot : ~0U, 1);
+  const bool asks = wants && (lane == 0 || before != slot);
+  if (asks) {
+    held = atomicCAS(in_global(job.tags + slot), 0, tag);
+    if (held == 0) held = tag;
+  }
+  const unsigned askers = __ballot_sync(kAllLanes, asks) & ~(~1U << lane);
+  return __shfl_sync(kAllLanes, held, wants ? 31 - __clz(static_cast<int>(askers)) : static_cast<int>(lane));
+}
+
+// Adds to one line of memory wait for each other, so a page at which they queue gets several slots. Other
+// pages' adds get held up too, so few waits count: a cell's value is as good as random, and picks about one
+// in 500 adds by a whole warp. This changes the speed alone.
+__device__ __forceinline__ bool seems_busy(double old, unsigned start_cycle) {
+  constexpr unsigned kLongWaitCycles = 12 << 10;
+  return (static_cast<unsigned>(__double2hiint(old)) * 0x9e3779b1 + __double2loint(old)) >> 18 == 0x2d69 &&
+         static_cast<unsigned>(clock()) - start_cycle > kLongWaitCycles;
 }
 
 __device__ __forceinline__ unsigned own_copy() {
@@ -46,17 +72,20 @@ __device__ __forceinline__ Word* cell_at(const Job& job, unsigned slot, unsigned
   return in_global(job.cells + (Word{slot} << kPageLog2) + cell_of(element, vector_log2));
 }
 
+template <int N>
+__device__ __forceinline__ bool is_zero(const Pack<double, N>& values) {
+  bool any = false;
+  for (const double value : values.at) any = any || value != 0;
+  return !any;
+}
+
+// `held` is what the tag of the page's first slot was, or 0.
 template <class T, int N>
-__device__ __forceinline__ void deposit(const Job& job, Word address, Pack<double, N> values,
+__device__ __forceinline__ void deposit(const Job& job, Word address, Word held, Pack<double, N> values,
                                         unsigned vector_log2) {
   const Word tag = job.tag_of(address, kKindOf<T>);
   const unsigned first = job.first_slot(tag);
   const auto element = static_cast<unsigned>(address / sizeof(T));
-  const auto is_done = [&values] {
-    bool any = false;
-    for (const double value : values.at) any = any || value != 0;
-    return !any;
-  };
   const auto add_to = [&](unsigned slot) {
     double old[N];
     for (int i = 0; i < N; ++i)
@@ -69,17 +98,17 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Pack<doubl
   const auto drop_nans = [&values] {
     for (double& value : values.at) value = value == value ? value : 0;
   };
-  if (is_done()) return;
+  if (is_zero(values)) return;
   unsigned slot = first;
   // Nearly all adds end here, so this is kept out of the loop.
   Word* place = in_global(job.tags + first);
-  Word held = __ldcg(place);
   if (held == 0) held = atomicCAS(place, 0, tag);
   if (held == 0 || held == tag) {
-    if (seems_busy(add_to(first))) *static_cast<volatile Word*>(place) = tag | kBusy;
-    if (is_done()) return;
+    const auto start_cycle = static_cast<unsigned>(clock());
+    if (seems_busy(add_to(first), start_cycle)) *static_cast<volatile Word*>(place) = tag | kBusy;
+    if (is_zero(values)) return;
     drop_nans();
-    if (is_done()) return;
+    if (is_zero(values)) return;
     slot = job.next_slot(first);
   } else if (held == (tag | kBusy)) {
     slot = job.next_slot(first, own_copy());
@@ -89,7 +118,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Pack<doubl
     if (!claim(job, slot, tag)) continue;
     add_to(slot);
     drop_nans();
-    if (is_done()) return;
+    if (is_zero(values)) return;
   }
   fail(job, Failure::pool_full);
   for (int i = 0; i < N; ++i) {
@@ -99,8 +128,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Pack<doubl
 
 // Lanes with one address add their values up first, as far as that is exact. Returns what this lane has left.
 __device__ __forceinline__ double combine_in_warp(Word address, double value) {
-  unsigned lane = 0;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  const unsigned lane = own_lane();
   const unsigned peers = __match_any_sync(kAllLanes, address);
   unsigned rank = __popc(peers & ((1U << lane) - 1));
   unsigned active = peers;
@@ -132,9 +160,15 @@ __device__ __forceinline__ Pack<double, N> as_doubles(const Job& job, Pack<T, N>
   return values;
 }
 
-template <class T, int N>
+template <class T, int N, bool kIsLikelyFirst = false>
 __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<double, N> values,
                                           unsigned vector_log2) {
+  const Word tag = job.tag_of(address, kKindOf<T>);
+  const unsigned slot = job.first_slot(tag);
+  Word held = 0;
+  // Volatile, so that it goes out before the values have come. A page's first add would gain nothing by it.
+  if constexpr (!kIsLikelyFirst)
+    asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(held) : "l"(__cvta_generic_to_global(job.tags + slot)));
   const bool is_whole_warp = __activemask() == kAllLanes;
   if constexpr (N == 1) {
     constexpr int kCrowded = 4;
@@ -143,7 +177,8 @@ __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<dou
         __popc(__ballot_sync(kAllLanes, __shfl_xor_sync(kAllLanes, low, 1) == low)) >= kCrowded)
       values.at[0] = combine_in_warp(address, values.at[0]);
   }
-  deposit<T, N>(job, address, values, vector_log2);
+  if (is_whole_warp) held = claim_together(job, slot, tag, held, !is_zero(values));
+  deposit<T, N>(job, address, held, values, vector_log2);
   // Otherwise lanes that finish early may go on alone for the rest of the kernel. Never for part of a warp:
   // two parts that each did this, in sibling branches, hung an H200.
   if (is_whole_warp) __syncwarp();
@@ -177,6 +212,7 @@ __device__ __forceinline__ void assign_later(const Job& job, Word address, PageK
   if (turn >> turn_bits != 0) fail(job, Failure::too_many_assignments);
   const Word tag = job.tag_of(address, kind);
   const unsigned first = job.first_slot(tag);
+  if (__activemask() == kAllLanes) claim_together(job, first, tag, __ldcg(in_global(job.tags + first)), true);
   unsigned slot = first;
 #pragma unroll 1
   do {

@@ -19,9 +19,16 @@ int attribute_of(CUfunction function, CUfunction_attribute which) {
   return value;
 }
 
-// Every block size of the original must stay launchable. A multiprocessor has four banks of registers.
+// A multiprocessor has four banks of registers, which it hands out eight to a thread.
+constexpr int kRegistersInBank = 16384;
+
+unsigned warps_in_multiprocessor(CUfunction function) {
+  const auto registers = ceil_div(std::max(attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), 32), 8) * 8;
+  return static_cast<unsigned>(kRegistersInBank / kWarp / registers * 4);
+}
+
+// Every block size of the original must stay launchable.
 unsigned launchable_registers(CUfunction original) {
-  constexpr int kRegistersInBank = 16384;
   const auto warps =
       ceil_div(std::max(attribute_of(original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), 1), 4 * kWarp);
   return static_cast<unsigned>(std::min<std::int64_t>(kRegistersInBank / kWarp / warps / 8 * 8, 255));
@@ -82,6 +89,16 @@ bool is_one_dimensional(const CUlaunchConfig& config) {
          std::ranges::none_of(std::span(config.attrs, config.numAttrs), shapes_the_grid);
 }
 
+// Returns the grid's size. Each of its two parts has no more blocks than the GPU holds `at_once`, and the
+// second has as many warps for each desk.
+unsigned fit_to_gpu(Grouping& grouping, unsigned threads, unsigned at_once) {
+  grouping.listing_blocks = std::min(grouping.listing_blocks, at_once);
+  const unsigned warps_in_block = threads / kWarp;
+  const unsigned rounds = std::max(at_once * warps_in_block / Grouping::kDesks, 1U);
+  return grouping.listing_blocks +
+         std::min(rounds * Grouping::kDesks, 1U << grouping.groups_log2) / warps_in_block;
+}
+
 template <class Place>
 std::vector<Place> places_of(const ptx::OriginSet& origins) {
   std::vector<Place> places;
@@ -104,8 +121,8 @@ RewrittenKernel::RewrittenKernel(const ptx::Module& module, const ptx::Deferral&
   if (!code_.grouped_ptx.empty()) guess_.emplace(plan);
 }
 
-RewrittenKernel::Loaded RewrittenKernel::load(CUfunction original, bool is_grouped,
-                                              const CodeCache& cache) const {
+RewrittenKernel::Loaded RewrittenKernel::load(const DeviceContext& context, CUfunction original,
+                                              bool is_grouped, const CodeCache& cache) const {
   constexpr unsigned kThisArchitectureOnly = 0x10000;
   const Driver& cu = driver();
   CUdevice device = 0;
@@ -122,11 +139,10 @@ RewrittenKernel::Loaded RewrittenKernel::load(CUfunction original, bool is_group
   CUmodule module = nullptr;
   check(cu.ModuleLoadData(&module, cubin->data()), "load it");
   check(cu.ModuleGetFunction(&loaded.function, module, name_.c_str()), "load it");
-  int most = 0;
-  check(cu.DeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device),
-        "identify a GPU");
-  most -= attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const int most = static_cast<int>(context.shared_limit()) -
+                   attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   loaded.most_shared_bytes = most;
+  loaded.warps_in_multiprocessor = warps_in_multiprocessor(loaded.function);
   check(cu.FuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
         "set it up");
   for (const auto which :
@@ -149,7 +165,7 @@ const RewrittenKernel::Loaded& RewrittenKernel::loaded_in(const DeviceContext& c
   lock.unlock();
   Loaded loaded;
   try {
-    loaded = load(original, is_grouped, cache);
+    loaded = load(context, original, is_grouped, cache);
   } catch (const std::runtime_error& error) {
     loaded = {.failure = error.what()};
   }
@@ -198,7 +214,8 @@ Substitute RewrittenKernel::substitute(DeviceContext& context, const Request& re
   if (!loaded.function) throw Declined(loaded.failure);
   result.function = loaded.function;
   if (grouping) {
-    result.blocks = grouping->blocks(config.blockDimX);
+    const unsigned blocks_in_one = std::max(loaded.warps_in_multiprocessor * kWarp / config.blockDimX, 1U);
+    result.blocks = fit_to_gpu(*grouping, config.blockDimX, blocks_in_one * context.multiprocessors());
     result.fold_params.progress = grouping->progress;
   }
   const auto start = std::bit_cast<std::array<Word, sizeof(Extra) / sizeof(Word)>>(

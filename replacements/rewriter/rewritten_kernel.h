@@ -55,13 +55,15 @@ class RewrittenKernel {
   struct Loaded {
     CUfunction function = nullptr;
     std::size_t most_shared_bytes = 0;
+    unsigned warps_in_multiprocessor = 0;
     std::string failure{};
   };
   using Place = std::pair<std::size_t, std::size_t>;  // a parameter, and an offset in it
 
   const Loaded& loaded_in(const DeviceContext& context, CUfunction original, bool is_grouped,
                           const CodeCache& cache) const;
-  [[nodiscard]] Loaded load(CUfunction original, bool is_grouped, const CodeCache& cache) const;
+  [[nodiscard]] Loaded load(const DeviceContext& context, CUfunction original, bool is_grouped,
+                            const CodeCache& cache) const;
   [[nodiscard]] std::optional<Grouping> grouping_for(const Request& request, const Pool& pool,
                                                      const Job& job) const;
   void check_pointers(const Request& request) const;

@@ -54,6 +54,18 @@ BOOST_AUTO_TEST_CASE(every_form_gives_the_bits_of_a_plain_launch) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_launch_with_more_groups_than_the_gpu_has_warps_runs_each_once) {
+  for (const int segments : {3, 9000}) {
+    const AtomicProblem problem(DType::f32, 100'001, 128, segments);
+    const DeviceArray plain = run(problem, "direct_f32", kPlain);
+    BOOST_TEST(relative_error(plain.values(), problem.reference) <= tolerance(DType::f32));
+    for (const char* name : {"direct_f32", "direct_vectors_f32"}) {
+      for (const unsigned threads : {32U, kGrouped, 1024U})
+        BOOST_TEST((run(problem, name, threads).bits() == plain.bits()), name << ", " << threads);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(held_sums_are_exact_and_keep_infinities) {
   constexpr int kRows = 20'000;
   constexpr int kWidth = 32;

@@ -69,8 +69,9 @@ struct AtomicLaunch {
   }
 
   void run(CUstream stream = nullptr) {
-    DETSHIM_CU(cuLaunchKernel)(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
-                               node().kernelParams, nullptr);
+    // Looking it up takes as long as a small launch, and the benchmark times these.
+    static const auto launch_kernel = DETSHIM_CU(cuLaunchKernel);
+    launch_kernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, node().kernelParams, nullptr);
   }
 };
 

@@ -9,15 +9,17 @@
 
 namespace detshim::test {
 
+inline void* driver_function(const char* symbol) { return dlsym(dlopen("libcuda.so.1", RTLD_LAZY), symbol); }
+
 template <class... Args>
 CUresult call_driver(const char* symbol, Args... args) {
-  return reinterpret_cast<CUresult (*)(Args...)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), symbol))(args...);
+  return reinterpret_cast<CUresult (*)(Args...)>(driver_function(symbol))(args...);
 }
 
 template <class... Args>
 auto checked(CUresult (*)(Args...), const char* symbol) {
-  return [symbol](Args... args) {
-    if (const CUresult status = call_driver(symbol, args...))
+  return [symbol, function = reinterpret_cast<CUresult (*)(Args...)>(driver_function(symbol))](Args... args) {
+    if (const CUresult status = function(args...))
       throw std::runtime_error(std::string(symbol) + " failed with " + std::to_string(status));
   };
 }
