@@ -53,9 +53,7 @@ Entry entry_for(const Kernel& kernel, Outcome outcome, std::string_view reason) 
   if (signature && outcome > Outcome::fixable) {
     entry.detail = fmt::format("{} ({}): {}", family_of(kernel.symbol), signature->description, reason);
   }
-  // Its deterministic form has the same name, so this cannot be a signature.
-  if (outcome > Outcome::fixable && kernel.symbol.starts_with("cudnn_") &&
-      kernel.symbol.find("_sdpa_") != std::string::npos)
+  if (outcome > Outcome::fixable && is_cudnn_attention(kernel.symbol))
     entry.detail += "; in PyTorch, avoid cuDNN's attention with torch.backends.cuda.enable_cudnn_sdp(False)";
   return entry;
 }

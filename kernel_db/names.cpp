@@ -41,6 +41,10 @@ std::string family_of(const std::string& symbol) {
   return name.substr(0, name.find_first_of("<(", 1));
 }
 
+bool is_cudnn_attention(std::string_view symbol) {
+  return symbol.starts_with("cudnn_") && symbol.find("_sdpa_") != std::string_view::npos;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   for (const unsigned char c : text) {

@@ -64,6 +64,9 @@ enum Attribute : int {
 
 inline constexpr int kTrueConvolution = 0;
 inline constexpr int kFallbackHeuristics = 2;
+inline constexpr int kTensorCoreNote = 0;
+inline constexpr int kNarrowsInputsNote = 1;
+inline constexpr int kFftNote = 3;
 inline constexpr int kNondeterministicNote = 4;
 inline constexpr int kDeterministic = 1;
 inline constexpr int kAtomicDataGradient = 0;

@@ -1,10 +1,10 @@
 // Steers convolutions in cuDNN's backend (graph) interface. engine_choice.h has the rules.
 #include <algorithm>
-#include <numeric>
 
 #include "common/settings.h"
 #include "interpose/contexts.h"
 #include "interpose/cudnn/engine_choice.h"
+#include "interpose/cudnn/engine_order.h"
 #include "interpose/cudnn/own_convolution.h"
 #include "interpose/cudnn/packs.h"
 #include "interpose/cudnn/records.h"
@@ -14,23 +14,6 @@
 
 namespace detshim::cudnn {
 namespace {
-
-// Nothing if cuDNN will not say.
-std::optional<bool> is_deterministic(const Library& library, Descriptor config) {
-  const auto owned = library.create(kEngine);
-  Descriptor engine = owned.get();
-  std::int64_t count = 0;
-  if (library.get_attribute(config, kConfigEngine, kTypeDescriptor, 1, &count, static_cast<void*>(&engine)) !=
-      kSuccess) {
-    return std::nullopt;
-  }
-  std::array<int, 64> notes{};
-  if (library.get_attribute(engine, kEngineNumericalNotes, kTypeNumericalNote, notes.size(), &count,
-                            notes.data()) != kSuccess) {
-    return std::nullopt;
-  }
-  return std::ranges::count(notes, kNondeterministicNote) == 0;
-}
 
 std::shared_ptr<Record> graph_of(const Record& config) {
   if (auto graph = config.child(kHeuristicsGraph)) return graph;
@@ -51,35 +34,6 @@ std::shared_ptr<EngineChoice> choice_for(const Record& heuristics, Record& graph
   }
   latest = graph.choice;
   return graph.choice;
-}
-
-// Fills `configs` like the real call, but with the deterministic engines first. A configuration cannot be
-// copied, so cuDNN is asked twice: once to learn the list, and once with the program's descriptors shuffled.
-Status list_deterministic_first(const Library& library, Descriptor heuristics, std::span<Descriptor> configs,
-                                std::int64_t& count) {
-  std::int64_t total = 0;
-  Status status = library.get_attribute(heuristics, kHeuristicsResults, kTypeDescriptor, 0, &total, nullptr);
-  count = 0;
-  if (status != kSuccess || total == 0) return status;
-  std::vector<Library::Owned> temporaries;
-  const auto fetch = [&](std::vector<Descriptor>& list) {
-    for (Descriptor& config : list) {
-      if (!config) config = temporaries.emplace_back(library.create(kEngineConfig)).get();
-    }
-    return library.get_attribute(heuristics, kHeuristicsResults, kTypeDescriptor, std::ssize(list), &total,
-                                 static_cast<void*>(list.data()));
-  };
-  std::vector<Descriptor> probes(total);
-  if (status = fetch(probes); status != kSuccess) return status;
-
-  std::vector<std::size_t> order(std::min<std::size_t>(total, probes.size()));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order,
-                                [&](std::size_t i) { return is_deterministic(library, probes[i]) == true; });
-  count = std::min(std::ssize(order), std::ssize(configs));
-  std::vector<Descriptor> shuffled(probes.size());
-  for (std::int64_t i = 0; i < count; ++i) shuffled[order[i]] = configs[i];
-  return fetch(shuffled);
 }
 
 std::optional<Convolution> job_for(const GraphConvolution& convolution, Descriptor pack) {
@@ -144,7 +98,8 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   }
   const std::span configs(static_cast<Descriptor*>(values), capacity);
   std::int64_t listed = 0;
-  const Status status = list_deterministic_first(Library::of(real), descriptor, configs, listed);
+  const Status status =
+      list_deterministic_first(Library::of(real), descriptor, convolution->geometry, configs, listed);
   if (status != kSuccess) return status;
   if (count) *count = listed;
   const auto choice = choice_for(*heuristics, *graph, *convolution);
@@ -218,7 +173,9 @@ Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack)
     steered.add();
     return status;
   }
-  if (const auto convolution = convolution_in(graph_of(*record->child(kPlanConfig)).get())) {
+  if (const auto convolution = record->is_convolution
+                                   ? convolution_in(graph_of(*record->child(kPlanConfig)).get())
+                                   : std::nullopt) {
     return replace_atomic_convolution(Library::of(real), handle, job_for(*convolution, pack), original);
   }
   if (record->deterministic == false) {

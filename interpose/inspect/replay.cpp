@@ -131,7 +131,7 @@ std::string remedy_for(const Kernel& kernel) {
   const Entry& entry = kernel.counter->entry();
   if (entry.outcome == Outcome::fixable)
     return kernel.match.signature ? "redirects it, as " + entry.subject : "rewrites its atomics";
-  if (kernel.library.starts_with("libcudnn") && kernel.symbol.find("_sdpa_") == std::string::npos)
+  if (kernel.library.starts_with("libcudnn") && !is_cudnn_attention(kernel.symbol))
     return "steers cuDNN to deterministic kernels";
   const bool is_xlas =
       kernel.symbol.find("_fusion") != std::string::npos || kernel.symbol.starts_with("wrapped_");

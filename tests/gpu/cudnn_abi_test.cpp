@@ -48,6 +48,9 @@ static_assert(same(kPackIds, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS) &&
               same(kPackWorkspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
 static_assert(same(kTrueConvolution, CUDNN_CONVOLUTION) &&
               same(kFallbackHeuristics, CUDNN_HEUR_MODE_FALLBACK) &&
+              same(kTensorCoreNote, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) &&
+              same(kNarrowsInputsNote, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
+              same(kFftNote, CUDNN_NUMERICAL_NOTE_FFT) &&
               same(kNondeterministicNote, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
               same(kDeterministic, CUDNN_DETERMINISTIC) &&
               same(kAtomicDataGradient, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0) &&
