@@ -3,13 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <set>
-#include <vector>
 
 namespace detshim::cudnn {
 namespace {
-
-using Notes = std::set<int>;
 
 // Nothing if cuDNN will not say.
 std::optional<Notes> notes_of(const Library& library, Descriptor config) {
@@ -28,22 +24,18 @@ std::optional<Notes> notes_of(const Library& library, Descriptor config) {
   return Notes(notes.begin(), notes.begin() + std::clamp<std::int64_t>(count, 0, notes.size()));
 }
 
+}  // namespace
+
 // Changing these rules changes results: see docs/upgrading.md.
-std::vector<std::size_t> order_of(const Library& library, std::span<const Descriptor> configs,
-                                  const std::optional<ConvGeometry>& geometry) {
-  std::vector<Notes> notes;
-  notes.reserve(configs.size());
-  for (Descriptor config : configs)
-    notes.push_back(notes_of(library, config).value_or(Notes{kNondeterministicNote}));
-  std::vector<std::size_t> order(configs.size());
+std::vector<std::size_t> engine_order(std::span<const Notes> notes, std::optional<std::int64_t> filter_taps) {
+  std::vector<std::size_t> order(notes.size());
   std::iota(order.begin(), order.end(), 0);
   const auto others = std::ranges::stable_partition(
       order, [&](std::size_t i) { return !notes[i].contains(kNondeterministicNote); });
 
   // cuDNN can rank an FFT first for a small filter, where its dozen launches lose to one on tensor cores.
   constexpr std::int64_t kMostSmallTaps = 9;
-  if (!order.empty() && notes[order[0]].contains(kFftNote) && geometry &&
-      geometry->w.pixels() <= kMostSmallTaps) {
+  if (!order.empty() && notes[order[0]].contains(kFftNote) && filter_taps && *filter_taps <= kMostSmallTaps) {
     std::stable_partition(order.begin(), others.begin(), [&](std::size_t i) {
       return notes[i].contains(kTensorCoreNote) && !notes[i].contains(kNarrowsInputsNote) &&
              !notes[i].contains(kFftNote);
@@ -51,8 +43,6 @@ std::vector<std::size_t> order_of(const Library& library, std::span<const Descri
   }
   return order;
 }
-
-}  // namespace
 
 std::optional<bool> is_deterministic(const Library& library, Descriptor config) {
   const auto notes = notes_of(library, config);
@@ -79,8 +69,10 @@ Status list_deterministic_first(const Library& library, Descriptor heuristics,
   std::vector<Descriptor> probes(total);
   if (status = fetch(probes); status != kSuccess) return status;
 
-  const auto order =
-      order_of(library, std::span(probes).first(std::min<std::size_t>(total, probes.size())), geometry);
+  std::vector<Notes> notes(std::min<std::size_t>(total, probes.size()));
+  for (std::size_t i = 0; i < notes.size(); ++i)
+    notes[i] = notes_of(library, probes[i]).value_or(Notes{kNondeterministicNote});
+  const auto order = engine_order(notes, geometry ? std::optional(geometry->w.pixels()) : std::nullopt);
   count = std::min(std::ssize(order), std::ssize(configs));
   std::vector<Descriptor> shuffled(probes.size());
   for (std::int64_t i = 0; i < count; ++i) shuffled[order[i]] = configs[i];

@@ -26,6 +26,8 @@ gpu_test(gpu_launches PRELOADED launch_test.cpp)
 
 gpu_test(gpu_rewriter PRELOADED rewriter_test.cpp rewriter_grouping_test.cpp rewriter_routes_test.cpp
   rewriter_process_test.cpp stress_test.cpp)
+# One case watches the free memory of the whole GPU.
+set_tests_properties(gpu_rewriter PROPERTIES RUN_SERIAL ON)
 find_library(NVJITLINK_LIBRARY nvJitLink HINTS "${CUDAToolkit_LIBRARY_DIR}" REQUIRED)
 target_link_libraries(gpu_rewriter PRIVATE CUDA::nvrtc "${NVJITLINK_LIBRARY}")
 add_executable(gpu_rewriter_probe rewriter_probe.cpp)

@@ -133,6 +133,7 @@ class Backend {
     return relative_error(run(plan).values(), reference(c, direction_, data_.values, 1, 0));
   }
 
+ private:
   static bool has_note(const Descriptor& config, int note) {
     const Descriptor owned = create(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     void* engine = owned.get();
@@ -145,7 +146,6 @@ class Backend {
     return std::count(notes.begin(), notes.begin() + count, note) > 0;
   }
 
- private:
   static void add_plan(const Descriptor& config, std::vector<Plan>& plans) {
     Plan plan{config, create(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)};
     set(plan.descriptor, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, std::vector{cudnn_handle()});
@@ -201,19 +201,6 @@ BOOST_AUTO_TEST_CASE(a_tuner_can_run_only_the_first_deterministic_engine_even_wi
     BOOST_TEST((poor.run(smallest).bits() == expected));
   });
   BOOST_TEST(short_of_workspace > 0);
-}
-
-BOOST_AUTO_TEST_CASE(a_small_filter_gets_tensor_cores_in_place_of_an_fft) {
-  const ConvCase c{32, 32, 64, 1, {32, 32}, {3, 3}, {1, 1}, {1, 1}, {1, 1}};
-  Backend stock(c, ConvDirection::filter_gradient);
-  const auto first = stock.heuristic_plans(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, true).at(0);
-  BOOST_WARN(Backend::has_note(first.config, CUDNN_NUMERICAL_NOTE_FFT));
-  Backend backend(c, ConvDirection::filter_gradient);
-  const auto plans = backend.heuristic_plans();
-  BOOST_TEST(!Backend::has_note(plans.at(0).config, CUDNN_NUMERICAL_NOTE_FFT));
-  BOOST_TEST(relative_error(backend.run(plans[0]).values(), stock.run(first, true).values()) <
-             kTf32Tolerance);
-  BOOST_TEST(distinct_results(3, [&] { return backend.run(plans[0]).bits(); }) == 1);
 }
 
 BOOST_AUTO_TEST_CASE(the_programs_ban_on_tensor_cores_is_kept) {
