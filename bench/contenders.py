@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-NOISE = 1.05
+NOISE = 1.05  # docs/benchmarks.md says which targets allow it
 TURNS = 15
 
 

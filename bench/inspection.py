@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.contenders import NOISE, ROOT, verdict
+from bench.contenders import ROOT, verdict
 
 
 def seconds(*command: str | Path) -> float:
@@ -27,6 +27,4 @@ def time_inspection(python: str, build: Path) -> None:
         plain = seconds(*job, name, steps)
         checked = seconds(detshim, "check", "-n", "2", "--", *job, name, steps) / 2
         measured = f"{checked / plain:.2f}x, {checked:.1f} s against {plain:.1f} s"
-        verdict(
-            f"a checked run at most 1.5x a plain one, {steps} {name} steps", measured, checked <= 1.5 * NOISE * plain
-        )
+        verdict(f"a checked run at most 1.5x a plain one, {steps} {name} steps", measured, checked <= 1.5 * plain)

@@ -45,19 +45,19 @@ def slower_than_switch(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.switch is not None and row.detshim > NOISE * row.switch]
 
 
-def judge_redirects(title: str, rows: list[Row], worst: float) -> None:
+def judge_redirects(title: str, rows: list[Row], worst: float, noise: float = 1) -> None:
     if not rows:
         return
     mean = statistics.geometric_mean(row.detshim / row.stock for row in rows)
-    verdict(f"{title}: geometric mean at most 0.8x stock", f"{mean:.2f}x", mean <= 0.8 * NOISE)
-    slow = [row for row in rows if row.detshim > NOISE * max(worst * row.stock, row.stock + 10)]
+    verdict(f"{title}: geometric mean at most 0.8x stock", f"{mean:.2f}x", mean <= 0.8 * noise)
+    slow = [row for row in rows if row.detshim > noise * max(worst * row.stock, row.stock + 10)]
     verdict_for_each(f"{title}: at most {worst}x stock, or 10 us more", slow)
     verdict_for_each(f"{title}: no slower than the switch", slower_than_switch(rows))
 
 
 def judge(redirected: list[Row], families: list[Row], convolutions: list[Row]) -> None:
     print()
-    judge_redirects("redirected", redirected, 1.3)
+    judge_redirects("redirected", redirected, 1.3, NOISE)
     judge_redirects("families", families, 1.5)
     for row in redirected:
         if row.name == HEADLINE:
@@ -71,10 +71,10 @@ def judge_pytorch(ops: list[Row], attention: list[Row]) -> None:
     print()
     if ops:
         mean = statistics.geometric_mean(row.detshim / row.stock for row in ops)
-        verdict("PyTorch: geometric mean at most 1.0x stock", f"{mean:.2f}x", mean <= NOISE)
+        verdict("PyTorch: geometric mean at most 1.0x stock", f"{mean:.2f}x", mean <= 1)
     for title, rows in (("PyTorch", ops), ("attention", attention)):
         if rows:
-            verdict_for_each(f"{title}: at most 2x stock", [row for row in rows if row.detshim > NOISE * 2 * row.stock])
+            verdict_for_each(f"{title}: at most 2x stock", [row for row in rows if row.detshim > 2 * row.stock])
             verdict_for_each(f"{title}: no slower than the switch", slower_than_switch(rows))
 
 

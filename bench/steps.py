@@ -39,13 +39,13 @@ def time_steps(python: str, build: Path, processes: int, module: str) -> list[fl
 
 def time_torch_models(python: str, build: Path, processes: int) -> None:
     worst = max(time_steps(python, build, processes, "torch_worker"))
-    verdict("each PyTorch model's step at most 1.05x stock", f"{worst:.3f}x at worst", worst <= 1.05 * NOISE)
+    verdict("each PyTorch model's step at most 1.05x stock", f"{worst:.3f}x at worst", worst <= 1.05)
 
 
 def time_models(python: str, build: Path, processes: int) -> None:
     example, *others = time_steps(python, build, processes, "worker")
     verdict("the example's step at most 1.02x stock", f"{example:.3f}x", example <= 1.02 * NOISE)
-    verdict("each model's step at most 1.03x stock", f"{max(others):.3f}x at worst", max(others) <= 1.03 * NOISE)
+    verdict("each model's step at most 1.03x stock", f"{max(others):.3f}x at worst", max(others) <= 1.03)
 
 
 def time_xla(python: str, build: Path) -> None:
@@ -72,7 +72,7 @@ def time_xla(python: str, build: Path) -> None:
     verdict("rewritten wide scatters ahead of XLA's flag", "; ".join(behind) or "every case", not behind)
     for name in ("JAX step", "Keras step"):
         slowdown = ratio(rows[name], "rewrite")
-        verdict(f"the {name} at most 1.10x stock, rewritten", f"{slowdown:.2f}x", slowdown <= 1.10 * NOISE)
+        verdict(f"the {name} at most 1.10x stock, rewritten", f"{slowdown:.2f}x", slowdown <= 1.10)
 
 
 def time_start_up(python: str, build: Path) -> None:
