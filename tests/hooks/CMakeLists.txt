@@ -77,3 +77,9 @@ target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlo
 target_compile_definitions(hook_tests PRIVATE DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
   DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
 add_test(NAME hooks COMMAND hook_tests --report_level=short)
+
+# Apart from the others, because it loads the fake driver itself.
+add_executable(attention_tests attention_test.cpp)
+target_link_libraries(attention_tests PRIVATE detshim_test_support -Wl,--no-as-needed fake_driver)
+add_test(NAME attention COMMAND attention_tests --report_level=short)
+set_tests_properties(attention PROPERTIES ENVIRONMENT "FAKE_QUIET=1;FAKE_MEMORY=1000000000")

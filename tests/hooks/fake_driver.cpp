@@ -33,6 +33,7 @@ constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
 constexpr int kInvalidHandle = 400;
 constexpr int kNotReady = 600;
+constexpr int kMultiprocessorCount = 16;
 constexpr int kMajor = 75;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kPerThreadFlag = 2;
@@ -43,7 +44,8 @@ thread_local std::uintptr_t last_module = 0;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 7> own_kernels{{{"detshim_sort_by_counting"},
+std::array<FakeKernel, 8> own_kernels{{{"detshim_attention_parts"},
+                                       {"detshim_sort_by_counting"},
                                        {"detshim_page_hashes"},
                                        {"detshim_tree_sum_f32_f32_packed"},
                                        {"detshim_tree_walk_sum_f32"},
@@ -213,7 +215,10 @@ int cuFuncGetModule(std::uintptr_t* module, const FakeKernel* kernel) {
   return *module = kernel->module ? kernel->module : last_module, 0;
 }
 int cuCtxGetDevice() { return 0; }
-int cuDeviceGetAttribute(int* value, int attribute) { return *value = attribute == kMajor ? 9 : 0, 0; }
+int cuDeviceGetAttribute(int* value, int attribute) {
+  if (attribute == kMultiprocessorCount) return *value = kFakeMultiprocessors, 0;
+  return *value = attribute == kMajor ? 9 : 0, 0;
+}
 int cuDeviceGetName(char* name) { return std::sprintf(name, "Fake GPU") < 0; }
 int cuMemcpyDtoHAsync() { return 0; }
 int cuMemcpyHtoDAsync() { return 0; }

@@ -17,6 +17,8 @@ struct FakeKernel {
 inline constexpr std::uintptr_t kCapturingStream = 0x100;
 inline constexpr std::uintptr_t kStuckStream = 0x200;
 
+inline constexpr int kFakeMultiprocessors = 132;
+
 // The kernel in cli/self_test.ptx, which the rewriter takes.
 inline constexpr char kRewritableSymbol[] = "NAME";
 

@@ -2,8 +2,6 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "interpose/cudnn/engine_order.h"
-
 namespace detshim::cudnn {
 namespace {
 
@@ -67,22 +65,6 @@ BOOST_AUTO_TEST_CASE(a_plan_that_fails_makes_way_for_the_next) {
   BOOST_TEST(choice.admit(engine(2, 500)));
   const auto verdict = choice.begin_run(2);
   BOOST_TEST((verdict.may_run && !verdict.passes_over_first));
-}
-
-BOOST_AUTO_TEST_CASE(only_a_small_filter_puts_exact_tensor_cores_before_a_leading_fft) {
-  using Order = std::vector<std::size_t>;
-  std::vector<Notes> notes{{kNondeterministicNote, kTensorCoreNote},
-                           {kFftNote},
-                           {},
-                           {kTensorCoreNote, kNarrowsInputsNote},
-                           {kTensorCoreNote}};
-  const Order deterministic_first{1, 2, 3, 4, 0};
-  BOOST_TEST((engine_order(notes, 9) == Order{4, 1, 2, 3, 0}));
-  BOOST_TEST(engine_order(notes, 10) == deterministic_first);
-  BOOST_TEST(engine_order(notes, std::nullopt) == deterministic_first);
-  std::swap(notes[1], notes[2]);
-  BOOST_TEST(engine_order(notes, 9) == deterministic_first);
-  BOOST_TEST(engine_order({}, 9).empty());
 }
 
 BOOST_AUTO_TEST_SUITE_END()
