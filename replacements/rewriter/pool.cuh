@@ -42,13 +42,13 @@ __device__ __forceinline__ Word claim_together(const Job& job, unsigned slot, Wo
   if (!__any_sync(kAllLanes, wants)) return held;
   const unsigned lane = own_lane();
   const unsigned before = __shfl_up_sync(kAllLanes, wants ? slot : ~0U, 1);
-  const bool asks = wants && (lane == 0 || before != slot);
-  if (asks) {
+  const bool is_leader = wants && (lane == 0 || before != slot);
+  if (is_leader) {
     held = atomicCAS(in_global(job.tags + slot), 0, tag);
     if (held == 0) held = tag;
   }
-  const unsigned askers = __ballot_sync(kAllLanes, asks) & ~(~1U << lane);
-  return __shfl_sync(kAllLanes, held, wants ? 31 - __clz(static_cast<int>(askers)) : static_cast<int>(lane));
+  const unsigned leaders = __ballot_sync(kAllLanes, is_leader) & ~(~1U << lane);
+  return __shfl_sync(kAllLanes, held, wants ? 31 - __clz(static_cast<int>(leaders)) : static_cast<int>(lane));
 }
 
 // Adds to one line of memory wait for each other, so a page at which they queue gets several slots. Other
