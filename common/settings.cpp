@@ -153,7 +153,7 @@ Settings read_settings(const char* const* environment) {
     if (const auto found = std::ranges::find(choices, word); found != choices.end()) {
       setting = static_cast<Enum>(found - choices.begin());
     } else if (!word.empty()) {
-      result.errors.push_back(fmt::format("{}={} is not one of {}; using {}", name, value(name),
+      result.errors.push_back(fmt::format("{}={} is not one of {}; the default is {}", name, value(name),
                                           fmt::join(choices, ", "),
                                           choices[static_cast<std::size_t>(setting)]));
     }
@@ -173,7 +173,7 @@ Settings read_settings(const char* const* environment) {
       result.scratch_bytes = *bytes;
     } else {
       result.errors.push_back(
-          fmt::format("DETSHIM_SCRATCH={} is not a whole size such as 0, 512M or 2G; using {}M",
+          fmt::format("DETSHIM_SCRATCH={} is not a whole size such as 0, 512M or 2G; the default is {}M",
                       value("DETSHIM_SCRATCH"), result.scratch_bytes >> 20));
     }
   }

@@ -128,7 +128,8 @@ BOOST_AUTO_TEST_CASE(run_keeps_other_preloads_and_becomes_the_program) {
   BOOST_TEST(command("run echo --version -- a").out == "--version -- a\n");
   command("run -- sh -c 'kill -KILL $$'", -1);
   CHECK_HAS(command("run -- /no/such", 127).err, "cannot run /no/such");
-  CHECK_HAS(command("run --mode fast -- true", 125).err, "is not one of fix, strict");
+  CHECK_HAS(command("run --mode fast -- true", 125).err,
+            "is not one of fix, strict, audit, off; the default is fix");
   CHECK_HAS(command("run --mdoe strict -- true", 125).err, "no option --mdoe");
   CHECK_HAS(command("run", 125).err, "name a command");
   CHECK_HAS(command("run --help").out, "--report");
