@@ -54,10 +54,12 @@ struct Inspection {
   static Inspection from_text(std::string_view text);
 };
 
+inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
+
 struct Settings {
   Mode mode = Mode::fix;
   LogLevel log = LogLevel::summary;
-  std::size_t scratch_bytes = std::size_t{384} << 20;
+  std::size_t scratch_bytes = kDefaultScratch;
   XlaScatters xla = XlaScatters::flag;
   std::string cache_folder;  // empty: none
   bool verify = false;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <boost/test/unit_test.hpp>
 
+#include "common/settings.h"
 #include "replacements/replacements.h"
 #include "replacements/runtime/queue.h"
 #include "tests/hooks/fake_driver.h"
@@ -12,7 +13,6 @@ namespace {
 
 using Changes = std::vector<ArgumentChange>;
 
-constexpr std::size_t kDefaultScratch = 384 << 20;
 constexpr std::uintptr_t kPlainStream = 1;
 constexpr std::int64_t kFloatBytes = sizeof(float);
 
