@@ -25,13 +25,14 @@ __device__ __forceinline__ void fail(const Job& job, Failure why) {
   *static_cast<volatile unsigned*>(job.failure) = job.kernel << kFailureBits | static_cast<unsigned>(why);
 }
 
-// A tag stays until its launch's fold, so a cached one can only be too old in being free or another's.
+// A tag stays until its launch's fold, so a cached one can only be too old in being free, another's, or not
+// yet busy. A slot that became busy may still be added to; one that was claimed as busy may not.
 __device__ __forceinline__ bool claim(const Job& job, unsigned slot, Word tag) {
   Word* place = in_global(job.tags + slot);
   Word held = __ldca(place);
   if (held == 0) held = __ldcg(place);
   if (held == 0) held = atomicCAS(place, 0, tag);
-  return held == 0 || (held & ~kBusy) == tag;
+  return held == 0 || held == tag;
 }
 
 // Swaps of one word wait for each other, so of the neighbouring lanes that want a free slot, one asks for
@@ -111,7 +112,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Word held,
     if (is_zero(values)) return;
     slot = job.next_slot(first);
   } else if (held == (tag | kBusy)) {
-    slot = job.next_slot(first, own_copy());
+    slot = job.next_slot(first, 1 + own_copy());
   }
 #pragma unroll 1
   for (int tried = 0; tried < kWays; ++tried, slot = job.next_slot(slot)) {
@@ -160,6 +161,32 @@ __device__ __forceinline__ Pack<double, N> as_doubles(const Job& job, Pack<T, N>
   return values;
 }
 
+// A whole warp with a page's first values stores them, where adds would fetch its zeros from memory. The slot
+// is busy meanwhile. Returns whether it did, and otherwise puts the slot's tag, if it saw one, in `held`.
+template <class T, int N>
+__device__ __forceinline__ bool store_page(const Job& job, Word address, const Pack<double, N>& values,
+                                           unsigned vector_log2, Word& held) {
+  const Word tag = job.tag_of(address, kKindOf<T>);
+  const auto element = static_cast<unsigned>(address / sizeof(T));
+  const unsigned lane = own_lane();
+  if (!__all_sync(kAllLanes, tag == __shfl_sync(kAllLanes, tag, 0) && element % kPageCells == lane * N) ||
+      __all_sync(kAllLanes, is_zero(values)))
+    return false;
+  const unsigned slot = job.first_slot(tag);
+  Word* place = in_global(job.tags + slot);
+  if (lane == 0) held = atomicCAS(place, 0, tag | kBusy);
+  held = __shfl_sync(kAllLanes, held, 0);
+  if (held != 0) return false;
+  for (int i = 0; i < N; ++i)
+    __stcg(cell_at(job, slot, element + i, vector_log2), same_bits<Word>(values.at[i]));
+  __syncwarp();
+  if (lane == 0)
+    asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(place)), "l"(tag)
+                 : "memory");
+  __syncwarp();
+  return true;
+}
+
 template <class T, int N, bool kIsLikelyFirst = false>
 __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<double, N> values,
                                           unsigned vector_log2) {
@@ -170,6 +197,9 @@ __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<dou
   if constexpr (!kIsLikelyFirst)
     asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(held) : "l"(__cvta_generic_to_global(job.tags + slot)));
   const bool is_whole_warp = __activemask() == kAllLanes;
+  if constexpr (kIsLikelyFirst && N * kWarp == kPageCells) {
+    if (is_whole_warp && store_page<T>(job, address, values, vector_log2, held)) return;
+  }
   if constexpr (N == 1) {
     constexpr int kCrowded = 4;
     const auto low = static_cast<unsigned>(address);

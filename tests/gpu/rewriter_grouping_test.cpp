@@ -68,13 +68,19 @@ BOOST_AUTO_TEST_CASE(a_launch_with_more_groups_than_the_gpu_has_warps_runs_each_
 
 BOOST_AUTO_TEST_CASE(held_sums_are_exact_and_keep_infinities) {
   constexpr int kRows = 20'000;
-  constexpr int kWidth = 32;
-  std::vector<double> values = random_values(DType::f32, std::size_t{kRows} * kWidth, 3);
-  for (int i = 0; i < std::ssize(values); ++i) values[i] = std::ldexp(values[i], i * 7 % 201 - 100);
-  values[5] = values[kWidth + 6] = INFINITY;
-  values[7] = NAN;
-  const AtomicProblem problem(DType::f32, kWidth, 50, AtomicProblem::random_ids(kRows, 50), values);
-  BOOST_TEST((run(problem, "direct_f32", kGrouped).bits() == run(problem, "direct_f32", kPlain).bits()));
+  // A warp of the second kernel has a whole page, and stores it if it comes first.
+  for (const auto& [name, width] : {std::pair("direct_f32", 32), {"direct_vectors_f32", 128}}) {
+    std::vector<double> values = random_values(DType::f32, std::size_t{kRows} * width, 3);
+    for (int i = 0; i < std::ssize(values); ++i) values[i] = std::ldexp(values[i], i * 7 % 201 - 100);
+    values[5] = values[width + 6] = INFINITY;
+    values[7] = NAN;
+    for (const int segments : {50, 30'000}) {
+      const AtomicProblem problem(DType::f32, width, segments, AtomicProblem::random_ids(kRows, segments),
+                                  values);
+      BOOST_TEST((run(problem, name, kGrouped).bits() == run(problem, "direct_f32", kPlain).bits()),
+                 name << " into " << segments);
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(nodes_run_side_by_side_again_and_again_and_read_back_as_they_were_made) {
