@@ -69,6 +69,7 @@ struct StridedRows : StridedTerms {
 struct StridedPlanes : StridedTerms {
   static constexpr std::string_view kName = "strided_planes";
   static constexpr int kReads = 4;
+  static constexpr bool kOftenLone = true;  // as from pooling windows that do not overlap
 
   StridedAxes planes;
   StridedAxes steps;

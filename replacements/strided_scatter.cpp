@@ -26,6 +26,13 @@ bool suits_planes(std::int64_t planes, std::int64_t steps, std::int64_t segments
   return !is_sparse && segments < 1 << 30 && (planes >= 32 || planes * segments > 1 << 22);
 }
 
+// Whether the rows and their ids are two plain arrays, as for an index_add along the first axis.
+bool lies_plainly(const StridedScatter& scatter, const std::vector<StridedAxis>& rows, std::int64_t width) {
+  return rows.size() == 1 && rows[0].stride.out == 0 && rows[0].stride.data == width &&
+         rows[0].stride.ids == 1 && scatter.segment_stride == width && scatter.segments <= kMaxKeys &&
+         scatter.factor == 1 && !scatter.skipped && size_of(scatter.index) >= 4;
+}
+
 }  // namespace
 
 Plan plan_strided_scatter(DType dtype, const StridedScatter& scatter) {
@@ -61,6 +68,7 @@ Plan plan_strided_scatter(DType dtype, const StridedScatter& scatter) {
                             .is_local = scatter.is_local});
   }
 
+  const bool is_plain = lies_plainly(scatter, axes, width);
   bool aligned = is_vector_aligned(scatter.data);
   for (StridedAxis& axis : axes) {
     axis.stride.out /= width;
@@ -72,6 +80,9 @@ Plan plan_strided_scatter(DType dtype, const StridedScatter& scatter) {
                              .rows = count_of(axes),
                              .width = width,
                              .segments = terms.lengths.out / width,
+                             .ids = is_plain ? scatter.ids : nullptr,
+                             .index = scatter.index,
+                             .data = is_plain ? scatter.data : nullptr,
                              .out = scatter.out});
 }
 

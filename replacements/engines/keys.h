@@ -41,6 +41,7 @@ struct Keys {
   // Ids from `first` to `first + range - 1` become keys from 0; the others become kNoKey.
   std::int64_t first = 0;
   std::uint32_t range = 1;
+  bool is_checked = false;  // a sort then takes a row with no key for an error
 
   [[nodiscard]] DETSHIM_HD std::uint32_t key_of(std::int64_t id) const {
     const std::uint64_t key = static_cast<std::uint64_t>(id) - static_cast<std::uint64_t>(first);

@@ -9,6 +9,9 @@
 
 namespace detshim {
 
+template <class Family>
+inline constexpr bool kHasLoneTerms = requires { Family::kOftenLone; };
+
 // A thread keeps to one plane, and takes every `lanes`-th of its steps or cells.
 struct Seat {
   unsigned in_block;
@@ -138,10 +141,15 @@ __device__ __forceinline__ Word read_high(const Word* high) {
 }
 
 template <class T, class A>
+__device__ __forceinline__ void add_to_cell(const PlaneSumsParams& p, std::int64_t first_output,
+                                            unsigned cell, A total) {
+  fold_into<Sum>(static_cast<T*>(p.out) + first_output + cell * p.cell_stride, Pack<A, 1>{{total}});
+}
+
+template <class T, class A>
 __device__ __forceinline__ void fold_cell(const PlaneSumsParams& p, std::int64_t first_output, unsigned cell,
                                           ScaledSum<A> sum) {
-  if (sum.high != 0)
-    fold_into<Sum>(static_cast<T*>(p.out) + first_output + cell * p.cell_stride, Pack<A, 1>{{sum.total()}});
+  if (sum.high != 0) add_to_cell<T>(p, first_output, cell, sum.total());
 }
 
 template <class T, bool kIsSurveyed, class Family>
@@ -152,7 +160,7 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
   if (kIsSurveyed && p.visits && *p.visits > p.most_visits) return;
   const unsigned sums = p.tile << p.planes_log2;
   auto* const words = reinterpret_cast<Word*>(plane_memory);
-  for (unsigned i = threadIdx.x; i < 2 * sums; i += blockDim.x) words[i] = 0;
+  for (unsigned i = threadIdx.x; i < sums; i += blockDim.x) reinterpret_cast<ScaledSum<A>*>(words)[i] = {};
 
   const Seat seat(p);
   const bool has_plane = seat.plane < p.end_plane;
@@ -169,7 +177,27 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
       for_each_term<T>(p, family, plane, seat, cells, visit);
     }
   };
-  pass([&](unsigned place, A term) { atomicMax(high + place, ScaledSum<A>::mark(term)); });
+  if (kIsSurveyed && kHasLoneTerms<Family> && p.end_step - p.first_step <= p.cells.count / 2) {
+    // A lone finite term is its own sum, so a tile that has no others needs one pass.
+    bool needs_sums = false;
+    pass([&](unsigned place, A term) {
+      const Word mark = ScaledSum<A>::mark(term);
+      const bool is_first = atomicMax(high + place, mark) == 0;
+      if (is_first) low[place] = same_bits<Word>(term);
+      needs_sums |= !is_first || !ScaledSum<A>::is_finite(mark);
+    });
+    needs_sums = __syncthreads_or(needs_sums ? 1 : 0) != 0;
+    for (unsigned place = seat.lane; place < cells.count; place += seat.lanes) {
+      if (needs_sums) {
+        low[place] = 0;
+      } else if (low[place] != 0) {
+        add_to_cell<T>(p, plane.out, first + place, same_bits<A>(low[place]));
+      }
+    }
+    if (!needs_sums) return;
+  } else {
+    pass([&](unsigned place, A term) { atomicMax(high + place, ScaledSum<A>::mark(term)); });
+  }
   pass([&](unsigned place, A term) { add_scaled(low + place, high + place, read_high(high + place), term); });
   __syncthreads();
   for (unsigned place = seat.lane; place < cells.count; place += seat.lanes)

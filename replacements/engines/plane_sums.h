@@ -3,6 +3,7 @@
 //
 //   kName                             the start of its kernels' names; DETSHIM_PLANE_SUM_KERNELS makes them
 //   kReads                            how many steps a thread reads at once
+//   kOftenLone                        present if few steps often mean at most one term for each cell
 //   plane(index)                      what it needs to know of a plane. Its member `out` is the first output
 //   read<T>(plane, step)              the step's inputs
 //   spread<T>(inputs, cells, add)     calls add(cell, term) for the step's terms. Those outside `cells` are

@@ -1,6 +1,7 @@
 #include "replacements/engines/reduce_by_key.h"
 
 #include <algorithm>
+#include <array>
 
 #include "replacements/engines/sort_by_key.h"
 #include "replacements/runtime/queue.h"
@@ -21,7 +22,10 @@ struct Batch {
   Keys keys;
   const std::byte* data;  // null for computed rows
   std::byte* out;
+  unsigned* zero = nullptr;  // a counter that the sort has cleared
 
+  [[nodiscard]] const ComputedRows* computed() const { return data ? nullptr : job.computed; }
+  [[nodiscard]] DType input_at(int depth) const { return depth == 0 ? job.dtype : accumulator_of(job.dtype); }
   [[nodiscard]] std::string_view op() const { return job.product ? "prod" : "sum"; }
   [[nodiscard]] std::int64_t accumulator_bytes() const { return size_of(accumulator_of(job.dtype)); }
 };
@@ -40,21 +44,18 @@ std::size_t edge_bytes(const Batch& batch, const TreeLevel& level, std::int64_t 
   return edge_key_bytes(level) + scratch_aligned(level.positions * columns * batch.accumulator_bytes());
 }
 
-void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, int columns,
-                  std::byte* edges) {
+using Levels = std::array<TreeLevelParams, kMaxTreeLevels>;
+
+Levels levels_of(const Batch& batch, std::int64_t first_column, int columns, bool packed, std::byte* edges) {
   const ReduceByKey& job = batch.job;
   const int element_bytes = size_of(job.dtype);
-  // How wide the loads are changes the speed and never the order.
-  const bool packed = job.width * element_bytes % kVectorBytes == 0 && is_vector_aligned(batch.out) &&
-                      (job.computed ? job.computed->aligned && !job.product : is_vector_aligned(batch.data));
-  const std::string_view packing = packed ? "packed" : "single";
+  Levels levels{};
   TreeLevelParams params{};
   params.keys = batch.keys;
   if (batch.data) params.values = batch.data + first_column * element_bytes;
   params.value_stride = params.out_stride = job.width;
   params.out = batch.out + first_column * element_bytes;
   params.columns = columns;
-  DType input = job.dtype;
   for (int depth = 0; depth < batch.tree.depth; ++depth) {
     params.level = batch.tree.levels[depth];
     params.edge_keys = nullptr;
@@ -65,21 +66,45 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
       params.edge_values = edges + edge_key_bytes(next);
       edges += edge_bytes(batch, next, columns);
     }
-    const std::int64_t pack_length = packed ? kVectorBytes / size_of(input) : 1;
+    const std::int64_t pack_length = packed ? kVectorBytes / size_of(batch.input_at(depth)) : 1;
     params.column_tiles = static_cast<int>(ceil_div(columns, pack_length << params.level.lanes_log2));
-    const std::int64_t blocks = std::int64_t{params.level.blocks()} * params.column_tiles;
-    if (const ComputedRows* computed = job.computed; computed && depth == 0) {
-      queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_single" : packing},
-                   blocks, kTreeThreads, WithOrigin{params, batch.first_row, first_column},
-                   computed->description);
-    } else {
-      queue.launch({"tree", batch.op(), name_of(input), name_of(job.dtype), packing}, blocks, kTreeThreads,
-                   params);
-    }
+    levels[depth] = params;
     params.keys = {params.edge_keys, Keys::Form::int32, 0, batch.keys.range};
     params.values = params.edge_values;
     params.value_stride = columns;
-    input = accumulator_of(job.dtype);
+  }
+  return levels;
+}
+
+std::int64_t blocks_of(const TreeLevelParams& params) {
+  return std::int64_t{params.level.blocks()} * params.column_tiles;
+}
+
+void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, int columns,
+                  std::byte* edges) {
+  const ReduceByKey& job = batch.job;
+  const ComputedRows* computed = batch.computed();
+  // How wide the loads are changes the speed and never the order.
+  const bool packed = job.width * size_of(job.dtype) % kVectorBytes == 0 && is_vector_aligned(batch.out) &&
+                      (computed ? computed->aligned && !job.product : is_vector_aligned(batch.data));
+  const std::string_view packing = packed ? "packed" : "single";
+  const Levels levels = levels_of(batch, first_column, columns, packed, edges);
+  if (batch.zero && batch.tree.depth == 2 && columns == job.width && packed && !computed && !job.product &&
+      blocks_of(levels[1]) <=
+          std::min<std::int64_t>(blocks_of(levels[0]), TwoLevelParams::kMostSecondBlocks)) {
+    return queue.launch({"tree_two_levels", name_of(job.dtype)}, blocks_of(levels[0]), kTreeThreads,
+                        TwoLevelParams{levels[0], levels[1], batch.zero});
+  }
+  for (int depth = 0; depth < batch.tree.depth; ++depth) {
+    const TreeLevelParams& params = levels[depth];
+    if (computed && depth == 0) {
+      queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_single" : packing},
+                   blocks_of(params), kTreeThreads, WithOrigin{params, batch.first_row, first_column},
+                   computed->description);
+    } else {
+      queue.launch({"tree", batch.op(), name_of(batch.input_at(depth)), name_of(job.dtype), packing},
+                   blocks_of(params), kTreeThreads, params);
+    }
   }
 }
 
@@ -101,17 +126,20 @@ void reduce_batch(Queue& queue, Batch batch) {
   const int rows = batch.tree.levels[0].positions;
   const std::int64_t slice = slice_columns(batch);
   const std::size_t sort_bytes = job.sorted ? 0 : scratch_aligned(sort_scratch_bytes(rows));
-  const std::size_t key_bytes = job.computed ? scratch_aligned(rows * sizeof(std::int32_t)) : 0;
+  const std::size_t key_bytes = batch.computed() ? scratch_aligned(rows * sizeof(std::int32_t)) : 0;
   std::size_t bytes = sort_bytes + key_bytes;
   for (int depth = 1; depth < batch.tree.depth; ++depth)
     bytes += edge_bytes(batch, batch.tree.levels[depth], slice);
 
   const auto scratch = queue.scratch(bytes);
   if (bytes > 0 && !scratch) return walk_tree(queue, batch);
-  if (job.computed)
+  if (batch.computed())
     batch.keys =
         store_keys(queue, *job.computed, batch.keys, batch.first_row, rows, scratch.data() + sort_bytes);
-  if (!job.sorted) batch.keys = sort_by_key(queue, batch.keys, rows, scratch.data());
+  if (!job.sorted) {
+    batch.keys = sort_by_key(queue, batch.keys, rows, scratch.data());
+    batch.zero = zero_after_sort(rows, scratch.data());
+  }
   for (std::int64_t column = 0; column < job.width; column += slice) {
     reduce_slice(queue, batch, column, static_cast<int>(std::min(slice, job.width - column)),
                  scratch.data() + sort_bytes + key_bytes);
@@ -123,7 +151,7 @@ void reduce_batch(Queue& queue, Batch batch) {
 Keys ReduceByKey::keys_from(std::int64_t row) const {
   if (!ids) return {};
   return {static_cast<const std::byte*>(ids) + row * size_of(index),
-          index == DType::i32 ? Keys::Form::int32 : Keys::Form::int64};
+          index == DType::i32 ? Keys::Form::int32 : Keys::Form::int64, 0, 1, computed != nullptr};
 }
 
 const std::byte* ReduceByKey::data_from(std::int64_t row) const {

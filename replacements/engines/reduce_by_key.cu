@@ -1,9 +1,11 @@
+#include <cuda/atomic>
+
 #include "replacements/engines/reduce_by_key.cuh"
 
 namespace detshim {
 namespace {
 
-template <class T>
+template <class T, bool kIsConstant = true>
 struct StoredRows {
   const void* values;
   std::int64_t stride;
@@ -11,10 +13,31 @@ struct StoredRows {
   template <int N>
   [[nodiscard]] __device__ __forceinline__ auto columns_from(std::int64_t column) const {
     return [first = static_cast<const T*>(values) + column, this](auto row) {
-      return load_pack<N>(first + row * stride);
+      const T* address = first + row * stride;
+      return kIsConstant ? load_pack<N>(address) : *reinterpret_cast<const Pack<T, N>*>(address);
     };
   }
 };
+
+template <class T>
+__device__ __forceinline__ void sum_two_levels(const TwoLevelParams& p) {
+  using A = Accumulator<T>;
+  __shared__ int later_blocks;
+  reduce_level<Sum, T, T, kVectorLength<T>>(p.first, StoredRows<T>{p.first.values, p.first.value_stride});
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    cuda::atomic_ref<unsigned, cuda::thread_scope_device> finished(*p.finished);
+    const auto later = static_cast<int>(gridDim.x - 1 - finished.fetch_add(1, cuda::memory_order_acq_rel));
+    while (later > 0 && later < p.second.column_tiles &&
+           finished.load(cuda::memory_order_acquire) < gridDim.x) {
+    }
+    later_blocks = later;
+  }
+  __syncthreads();
+  if (later_blocks >= p.second.column_tiles) return;
+  reduce_level<Sum, A, T, kVectorLength<A>>(
+      p.second, StoredRows<A, false>{p.second.values, p.second.value_stride}, later_blocks);
+}
 
 }  // namespace
 
@@ -33,8 +56,14 @@ struct StoredRows {
       detshim_tree_walk_##op##_##T(const __grid_constant__ TreeWalkParams p) { \
     walk_tree<Op, T>(p, p.keys, StoredRows<T>{p.values, p.width});             \
   }
+#define DETSHIM_TWO_LEVEL_KERNEL(T)                                           \
+  extern "C" __global__ void __launch_bounds__(kTreeThreads, 2)               \
+      detshim_tree_two_levels_##T(const __grid_constant__ TwoLevelParams p) { \
+    sum_two_levels<T>(p);                                                     \
+  }
 #define DETSHIM_TREE_KERNELS(T) \
-  DETSHIM_LEVEL_KERNELS(T, T) DETSHIM_WALK_KERNEL(sum, Sum, T) DETSHIM_WALK_KERNEL(prod, Product, T)
+  DETSHIM_LEVEL_KERNELS(T, T)   \
+  DETSHIM_TWO_LEVEL_KERNEL(T) DETSHIM_WALK_KERNEL(sum, Sum, T) DETSHIM_WALK_KERNEL(prod, Product, T)
 
 DETSHIM_FOR_EACH_REAL(DETSHIM_TREE_KERNELS)
 DETSHIM_LEVEL_KERNELS(f32, f16)

@@ -21,7 +21,8 @@ __device__ __forceinline__ void combine_into(Pack<A, N>& total, const Pack<T, N>
 // A run is a stretch of positions with one key. The leaf in which a run starts collects it.
 // `rows.columns_from<N>(column)` gives a function from a row to its Pack<In, N>.
 template <class Op, class In, class Out, int N, class Rows>
-__device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Rows& rows) {
+__device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Rows& rows,
+                                             int place = static_cast<int>(blockIdx.x)) {
   using A = Accumulator<Out>;
   using Total = Pack<A, N>;
   constexpr int kWarps = kTreeThreads / kWarp;
@@ -31,8 +32,8 @@ __device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Row
   const int thread = static_cast<int>(threadIdx.x);
   const int lanes = 1 << p.level.lanes_log2;
   const int leaf = thread >> p.level.lanes_log2;
-  const int block = static_cast<int>(blockIdx.x) / p.column_tiles;
-  const int column = ((static_cast<int>(blockIdx.x) % p.column_tiles) * lanes + (thread & (lanes - 1))) * N;
+  const int block = place / p.column_tiles;
+  const int column = ((place % p.column_tiles) * lanes + (thread & (lanes - 1))) * N;
   const bool has_column = column < p.columns;
   const bool is_last_leaf = thread >= kTreeThreads - lanes;
   const int begin = ((block << p.level.leaves_log2()) + leaf) << p.level.leaf_log2;

@@ -24,7 +24,9 @@ struct ReduceByKey {
   bool sorted = true;  // whether equal ids are already side by side
   const void* data = nullptr;
   void* out = nullptr;
-  const ComputedRows* computed = nullptr;  // in place of `ids` and `data`
+  // In place of `ids` and `data`. With those too, they are a faster way to the same rows, and the ids are
+  // unsorted and must be in range.
+  const ComputedRows* computed = nullptr;
 
   // The ids from `row` on, with a range of 1.
   [[nodiscard]] Keys keys_from(std::int64_t row) const;
@@ -46,6 +48,17 @@ struct TreeLevelParams {
   // The next level's input; null on the last level.
   std::int32_t* edge_keys;
   void* edge_values;
+};
+
+// Both levels of a small tree in one launch, which saves the host more than the GPU. The first level's blocks
+// that finish last take the second level's.
+struct TwoLevelParams {
+  // All but one of those wait, and even two multiprocessors then have room for a block that they wait for.
+  static constexpr int kMostSecondBlocks = 4;
+
+  TreeLevelParams first;
+  TreeLevelParams second;
+  unsigned* finished;  // counts the first level's blocks, from zero
 };
 
 // The whole tree in one slow kernel, for when there is no scratch.

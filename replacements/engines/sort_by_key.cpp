@@ -29,19 +29,23 @@ std::size_t sort_scratch_bytes(int count) {
   return 2 * buffer_bytes(count) + (tiles_of(count) + kMaxPasses * groups_of(count)) * kDigits * sizeof(int);
 }
 
+unsigned* zero_after_sort(int count, std::byte* scratch) {
+  return count <= kRun * kMaxRuns ? reinterpret_cast<unsigned*>(scratch + 2 * buffer_bytes(count)) : nullptr;
+}
+
 Keys sort_by_key(Queue& queue, const Keys& keys, int count, std::byte* scratch) {
   auto* front = reinterpret_cast<KeyedRow*>(scratch);
   auto* back = reinterpret_cast<KeyedRow*>(scratch + buffer_bytes(count));
   // The low bits of kNoKey must sort after every key, so there is room for one value more than the range.
   const int bits = static_cast<int>(std::bit_width(keys.range));
 
+  const RunParams runs{keys, front, count, bits, zero_after_sort(count, scratch)};
   if (count <= kCountingMaxRows) {
-    queue.launch({"sort_by_counting"}, ceil_div(count, kWarp), kCountingThreads,
-                 RunParams{keys, front, count, bits});
+    queue.launch({"sort_by_counting"}, ceil_div(count, kWarp), kCountingThreads, runs);
     return sorted_keys(front, keys);
   }
   if (count <= kRun * kMaxRuns) {
-    queue.launch({"sort_runs"}, ceil_div(count, kRun), kThreads, RunParams{keys, front, count, bits});
+    queue.launch({"sort_runs"}, ceil_div(count, kRun), kThreads, runs);
     queue.launch({"sort_merge"}, ceil_div(count, kMergeRows), kThreads, MergeParams{front, back, count});
     return sorted_keys(back, keys);
   }

@@ -16,13 +16,23 @@ struct DigitOf {
   [[nodiscard]] __device__ std::uint32_t Digit(std::uint32_t key) const { return (key >> shift) & mask; }
 };
 
+template <int N>
+__device__ __forceinline__ void read_rows(const Keys& keys, KeyedRow (&items)[N], int start, int step,
+                                          int end) {
+  keys.read(items, start, step, end);
+  if (!keys.is_checked) return;
+  std::uint32_t greatest = 0;
+  for (int i = 0; i < N; ++i) greatest = max(greatest, start + i * step < end ? items[i].key : 0);
+  is_in_bounds(greatest, keys.range);
+}
+
 // A warp takes consecutive rows, a row for each lane in turn: the order in which CUB ranks them.
 template <int kTileItems>
 __device__ __forceinline__ void read_tile(const PassParams& p, KeyedRow (&items)[kTileItems]) {
   const int thread = static_cast<int>(threadIdx.x);
   const int start =
       (static_cast<int>(blockIdx.x) * kThreads + thread / kWarp * kWarp) * kTileItems + thread % kWarp;
-  p.keys.read(items, start, kWarp, p.count);
+  read_rows(p.keys, items, start, kWarp, p.count);
 }
 
 template <int kTileItems>
@@ -107,10 +117,11 @@ extern "C" __global__ void __launch_bounds__(kCountingThreads) detshim_sort_by_c
   const int lane = thread % kWarp;
   const int own_group = static_cast<int>(blockIdx.x);
   KeyedRow items[kItems];
-  p.keys.read(items, thread, kCountingThreads, p.count);
+  read_rows(p.keys, items, thread, kCountingThreads, p.count);
   // Keys stay below 2^31, so the top bit of a difference compares them.
   for (int i = 0; i < kItems; ++i) keys[i * kCountingThreads + thread] = min(items[i].key, p.keys.range);
   if (thread < kWarp) before[thread] = 0;
+  if (own_group == 0 && thread == 0) *p.zero = 0;
   __syncthreads();
 
   const int row = own_group * kWarp + lane;
@@ -133,8 +144,9 @@ extern "C" __global__ void __launch_bounds__(kThreads) detshim_sort_runs(const R
   __shared__ Sort::TempStorage storage;
   const int thread = static_cast<int>(threadIdx.x);
   const int start = static_cast<int>(blockIdx.x) * kRun;
+  if (start == 0 && thread == 0) *p.zero = 0;
   KeyedRow items[kRunItems];
-  p.keys.read(items, start + thread * kRunItems, 1, p.count);
+  read_rows(p.keys, items, start + thread * kRunItems, 1, p.count);
   std::uint32_t keys[kRunItems];
   std::uint32_t rows[kRunItems];
   for (int i = 0; i < kRunItems; ++i) {

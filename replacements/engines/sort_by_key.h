@@ -15,6 +15,9 @@ std::size_t sort_scratch_bytes(int count);
 // `scratch`. `count` is at most 2^22.
 Keys sort_by_key(Queue& queue, const Keys& keys, int count, std::byte* scratch);
 
+// A short sort also clears a word of its scratch, which saves the next kernel a fill. Null for a long one.
+unsigned* zero_after_sort(int count, std::byte* scratch);
+
 namespace sort {
 
 inline constexpr int kThreads = 256;
@@ -36,6 +39,7 @@ struct RunParams {
   KeyedRow* out;
   int count;
   int bits;
+  unsigned* zero;
 };
 
 struct MergeParams {

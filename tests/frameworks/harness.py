@@ -47,7 +47,7 @@ def run(arguments, env, status=0, launcher=()):
 
 
 def run_all(jobs):
-    """Runs (arguments, env) pairs side by side."""
+    """Runs side by side. A job is the arguments of `run`."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(lambda job: run(*job), jobs))
 

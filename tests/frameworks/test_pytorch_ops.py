@@ -73,9 +73,11 @@ class Ops(unittest.TestCase):
 
     def test_an_index_out_of_range_is_still_an_error(self):
         require("torch")
-        result = run([CASES, "out_of_range"], STRICT, status=1)
-        self.assertRegex(result.stderr, "detshim.*index out of bounds")
-        self.assertIn("device-side assert", result.stderr)
+        # Rows, the bad id and a factor. Each of the three sorts checks plain rows, and scaled ones are checked before.
+        cases = ("100 3 1", "5000 -1 1", f"40000 {2**32} 1", "100 3 2")
+        for result in run_all([([CASES, "out_of_range"], {**STRICT, "OUT_OF_RANGE": case}, 1) for case in cases]):
+            self.assertRegex(result.stderr, "detshim.*index out of bounds")
+            self.assertIn("device-side assert", result.stderr)
 
     def test_cudnns_attention_is_reported_with_the_way_around_it(self):
         require("torch")

@@ -124,6 +124,9 @@ def pooling():
         yield from in_layouts(f"two launches {pool.func.__name__}", torch.float32, pool, [x], layouts=LAYOUTS[:1])
     pool = partial(functional.max_pool3d, kernel_size=3, stride=2)
     yield from in_layouts("max 3D large", torch.float32, pool, [torch.randn(1, 17, 64, 64, 65)], layouts=LAYOUTS[:2])
+    for dtype in TYPES:
+        pool, x = partial(functional.max_pool3d, kernel_size=2), torch.randn(1, 17, 64, 64, 65)
+        yield from in_layouts("max 3D with windows apart", dtype, pool, [x], layouts=LAYOUTS[:1])
 
 
 def vision():

@@ -1,6 +1,7 @@
 """PyTorch's indexed sums and products, losses, scans and attention."""
 
 import itertools
+import os
 from contextlib import nullcontext
 from functools import partial
 
@@ -22,6 +23,7 @@ INDEXED = [
     ([70, 33], 1, 400),
     ([9, 5, 40], 0, 300),
 ]
+ROWS_FOR_EACH_SORT = (100, 5000, 40_000)
 
 
 def index_add():
@@ -41,6 +43,10 @@ def index_add():
     for dtype in TYPES:
         inputs = [torch.randint(100, [5000]), torch.randn(100, 24), torch.randn(5000, 24)]
         yield "index_select", dtype, lambda ids, x, up: gradient(lambda x: x.index_select(0, ids), x, up), inputs
+    for dtype, count in itertools.product(TYPES, ROWS_FOR_EACH_SORT):
+        ids = torch.randint(300, [count], dtype=rng.choice([torch.int32, torch.int64]))
+        inputs = [ids, torch.randn(300, 40), torch.randn(count, 40)]
+        yield f"{count} plain rows", dtype, lambda ids, out, data: out.index_add(0, ids, data), inputs
 
 
 def scatter_add():
@@ -178,6 +184,7 @@ def cudnn_attention():
 
 def out_of_range():
     """This must fail as PyTorch does, so the reference is never reached."""
-    ids = torch.tensor([0] * 99 + [3], device=DEVICE)
-    torch.zeros(3, 8, device=DEVICE).index_add_(0, ids, torch.ones(100, 8, device=DEVICE)).cpu()
+    rows, bad_id, alpha = map(int, os.environ["OUT_OF_RANGE"].split())
+    ids = torch.tensor([0] * (rows - 1) + [bad_id], device=DEVICE)
+    torch.zeros(3, 40, device=DEVICE).index_add_(0, ids, torch.ones(rows, 40, device=DEVICE), alpha=alpha).cpu()
     return ()

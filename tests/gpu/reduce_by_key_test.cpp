@@ -60,6 +60,8 @@ BOOST_AUTO_TEST_CASE(matches_float64_whatever_the_scratch_alignment_or_index_typ
                                                                        {1024, 16, 255},
                                                                        {4096, 8, 256},
                                                                        {4097, 8, 256},
+                                                                       {4096, 256, 300, Ids::skewed},
+                                                                       {16000, 64, 1000},
                                                                        {30000, 2, 5000, Ids::skewed},
                                                                        {3000, 300, 7, Ids::skewed},
                                                                        {9000, 3, 2000, Ids::sorted},
