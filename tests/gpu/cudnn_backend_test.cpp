@@ -73,26 +73,20 @@ class Backend {
 
   // A plan for each configuration of the heuristics that lacks the note `banned`, and that builds.
   std::vector<Plan> heuristic_plans(int banned = -1, bool stock = false) {
-    const Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    link(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_);
-    set(heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A});
-    ok(cudnnBackendFinalize(heuristics.get()));
-    std::vector<Descriptor> configs(64);
-    std::vector<void*> raw;
-    raw.reserve(configs.size());
-    for (Descriptor& config : configs)
-      raw.push_back((config = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)).get());
-    std::int64_t count = 0;
-    ok((stock ? DETSHIM_UNHOOKED(cudnnBackendGetAttribute) : &cudnnBackendGetAttribute)(
-        heuristics.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 64, &count,
-        static_cast<void*>(raw.data())));
-    configs.resize(count);
     std::vector<Plan> plans;
-    for (const Descriptor& config : configs) {
+    for (const Descriptor& config : heuristic_configs(stock)) {
       // Runtime-compiled engines take seconds to build, so stock's list is cut short.
       if (!has_note(config, banned) && (!stock || plans.empty())) add_plan(config, plans);
     }
     return plans;
+  }
+
+  // Whether each engine of the heuristics is deterministic.
+  std::vector<bool> marks(bool stock) {
+    std::vector<bool> each;
+    for (const Descriptor& config : heuristic_configs(stock))
+      each.push_back(!has_note(config, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
+    return each;
   }
 
   // Plans for the engines, named by index, that cuDNN marks as nondeterministic.
@@ -134,6 +128,24 @@ class Backend {
   }
 
  private:
+  std::vector<Descriptor> heuristic_configs(bool stock) {
+    const Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    link(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_);
+    set(heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A});
+    ok(cudnnBackendFinalize(heuristics.get()));
+    std::vector<Descriptor> configs(64);
+    std::vector<void*> raw;
+    raw.reserve(configs.size());
+    for (Descriptor& config : configs)
+      raw.push_back((config = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)).get());
+    std::int64_t count = 0;
+    ok((stock ? DETSHIM_UNHOOKED(cudnnBackendGetAttribute) : &cudnnBackendGetAttribute)(
+        heuristics.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 64, &count,
+        static_cast<void*>(raw.data())));
+    configs.resize(count);
+    return configs;
+  }
+
   static bool has_note(const Descriptor& config, int note) {
     const Descriptor owned = create(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     void* engine = owned.get();
@@ -201,6 +213,17 @@ BOOST_AUTO_TEST_CASE(a_tuner_can_run_only_the_first_deterministic_engine_even_wi
     BOOST_TEST((poor.run(smallest).bits() == expected));
   });
   BOOST_TEST(short_of_workspace > 0);
+}
+
+BOOST_AUTO_TEST_CASE(deterministic_engines_are_listed_first_and_none_is_lost) {
+  std::set<bool> was_in_order;
+  for_each_problem([&](const ConvCase& c, ConvDirection direction) {
+    std::vector<bool> marks = Backend(c, direction).marks(true);
+    was_in_order.insert(std::ranges::is_sorted(marks, std::greater()));
+    std::sort(marks.begin(), marks.end(), std::greater());
+    BOOST_TEST((Backend(c, direction).marks(false) == marks));
+  });
+  BOOST_TEST(was_in_order.size() == 2);
 }
 
 BOOST_AUTO_TEST_CASE(the_programs_ban_on_tensor_cores_is_kept) {
