@@ -12,7 +12,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 NOISE = 1.05  # docs/benchmarks.md says which targets allow it
-TURNS = 15
+LEAST_TURNS = 5
+TURN_SECONDS = 0.05
 
 
 class Worker:
@@ -67,9 +68,15 @@ def warm_up(workers: list[Worker], requests: list[str]) -> None:
             worker.receive()
 
 
-def take_turns(workers: list[Worker], request: str, turns: int = TURNS) -> dict[str, list[float]]:
-    """Each process's median, by contender. Short turns spread the machine's drift over them all."""
-    answers = [[worker.ask(request) for worker in workers] for _ in range(turns)]
+def take_turns(workers: list[Worker], request: str, seconds: float) -> dict[str, list[float]]:
+    """Each process's median, by contender. Short turns spread the machine's drift over them all.
+
+    A process gets about `seconds`, so a short step, whose time varies most, gets the most turns.
+    """
+    answers: list[list[float]] = []
+    end = time.perf_counter() + seconds * len(workers)
+    while len(answers) < LEAST_TURNS or time.perf_counter() < end:
+        answers.append([worker.ask(request) for worker in workers])
     times: dict[str, list[float]] = {}
     for worker, own in zip(workers, zip(*answers, strict=True), strict=True):
         times.setdefault(worker.name, []).append(statistics.median(own))
@@ -88,11 +95,17 @@ def verdict(target: str, measured: str, met: bool) -> None:
     print(f"{'met   ' if met else 'MISSED'}  {target}: {measured}", flush=True)
 
 
-def wall_us(run: Callable[[], Any], wait: Callable[[Any], Any], count: int = 4) -> float:
-    """The mean time of a few calls in a row, as in a training loop."""
-    start = time.perf_counter()
-    wait([run() for _ in range(count)][-1])
-    return (time.perf_counter() - start) * 1e6 / count
+def wall_us(run: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
+    """The mean time of calls in a row, as in a training loop. One call before them wakes the process up."""
+
+    def seconds_for_each(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            result = run()
+        wait(result)
+        return (time.perf_counter() - start) / count
+
+    return 1e6 * seconds_for_each(max(round(TURN_SECONDS / seconds_for_each(1)), 2))
 
 
 def serve(answer: Callable[[str], Any]) -> None:

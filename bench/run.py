@@ -97,24 +97,24 @@ def main() -> None:
     parser.add_argument("build", type=lambda text: Path(text).resolve(), help="the build folder")
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has the frameworks")
     parser.add_argument("--part", action="append", choices=PARTS, help="only this part; may be given again")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the ops whose names contain this")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the ops or models whose names contain this")
     parser.add_argument("--kernels", action="store_true", help="also list each op's kernels")
-    parser.add_argument("--processes", type=int, default=4, help="for each contender, to time training steps")
+    parser.add_argument("--processes", type=int, default=8, help="for each contender, to time training steps")
     options = parser.parse_args()
-    python, build = options.python, options.build
+    python, build, processes = options.python, options.build, max(options.processes, 1)
     parts = options.part or (["ops"] if options.only else PARTS)
     if "ops" in parts:
         judge(*time_ops(options, "worker", "redirected", "families", "convolutions"))
     if "pytorch" in parts and can_import(python, "torch"):
         judge_pytorch(*time_ops(options, "torch_worker", "PyTorch", "attention"))
     if "pytorch-models" in parts and can_import(python, "torch_geometric"):
-        steps.time_torch_models(python, build, max(options.processes, 1))
+        steps.time_torch_models(python, build, processes, options.only)
     if "models" in parts:
-        steps.time_models(python, build, max(options.processes, 1))
+        steps.time_models(python, build, processes, options.only)
     if "start-up" in parts:
         steps.time_start_up(python, build)
     if "xla" in parts:
-        steps.time_xla(python, build)
+        steps.time_xla(python, build, processes)
     if "inspection" in parts and can_import(python, "torchvision"):
         inspection.time_inspection(python, build)
 

@@ -1,5 +1,6 @@
 """Times whole training steps, and start-up."""
 
+import math
 import os
 import re
 import statistics
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from bench.contenders import NOISE, ROOT, Worker, can_import, finish, take_turns, verdict, warm_up
 
+STEP_SECONDS = 0.5
+
 
 def spans(times: dict[str, list[float]]) -> str:
     return " | ".join(f"{statistics.mean(each):.0f} ({min(each):.0f} to {max(each):.0f})" for each in times.values())
@@ -19,60 +22,78 @@ def ratio(times: dict[str, list[float]], name: str) -> float:
     return statistics.mean(times[name]) / statistics.mean(times["stock"])
 
 
-def time_steps(python: str, build: Path, processes: int, module: str) -> list[float]:
+def ratio_and_error(times: dict[str, list[float]], name: str) -> str:
+    """With the standard error that the differences between processes give it."""
+    pair = (times[name], times["stock"])
+    if min(map(len, pair)) < 2:
+        return f"{ratio(times, name):.3f}"
+    error = math.hypot(*(statistics.stdev(each) / statistics.mean(each) / len(each) ** 0.5 for each in pair))
+    return f"{ratio(times, name):.3f} ± {ratio(times, name) * error:.3f}"
+
+
+def time_steps(python: str, build: Path, processes: int, module: str, only: str) -> dict[str, float]:
     """Prints a table, and returns each step's wall time over stock's."""
     workers = [Worker(name, python, build, module) for name in ("stock", "detshim") * processes]
-    names = workers[0].ask("describe")["steps"]
+    names = [name for name in workers[0].ask("describe")["steps"] if only in name]
     warm_up(workers, [f"step {name}" for name in names])
-    walls = [take_turns(workers, f"step {name}", 7) for name in names]
+    walls = [take_turns(workers, f"step {name}", STEP_SECONDS) for name in names]
     print("\n| step | stock | detshim | detshim / stock | GPU time: stock | detshim | detshim / stock |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     # Tracing slows launches down, so it comes after all wall times.
     for name, wall in zip(names, walls, strict=True):
         stock, fixed = (worker.ask(f"kernels {name}")["us"] for worker in workers[:2])
-        print(f"| {name} | {spans(wall)} | {ratio(wall, 'detshim'):.3f} | {stock:.0f} | {fixed:.0f} |", end=" ")
-        print(f"{fixed / stock:.3f} |", flush=True)
+        print(f"| {name} | {spans(wall)} | {ratio_and_error(wall, 'detshim')} | {stock:.0f} |", end=" ")
+        print(f"{fixed:.0f} | {fixed / stock:.3f} |", flush=True)
     finish(workers)
     print()
-    return [ratio(wall, "detshim") for wall in walls]
+    return {name: ratio(wall, "detshim") for name, wall in zip(names, walls, strict=True)}
 
 
-def time_torch_models(python: str, build: Path, processes: int) -> None:
-    worst = max(time_steps(python, build, processes, "torch_worker"))
-    verdict("each PyTorch model's step at most 1.05x stock", f"{worst:.3f}x at worst", worst <= 1.05)
+def judge_worst(what: str, ratios: dict[str, float], most: float) -> None:
+    if ratios:
+        worst = max(ratios.values())
+        verdict(f"{what} at most {most}x stock", f"{worst:.3f}x at worst", worst <= most)
 
 
-def time_models(python: str, build: Path, processes: int) -> None:
-    example, *others = time_steps(python, build, processes, "worker")
-    verdict("the example's step at most 1.02x stock", f"{example:.3f}x", example <= 1.02 * NOISE)
-    verdict("each model's step at most 1.03x stock", f"{max(others):.3f}x at worst", max(others) <= 1.03)
+def time_torch_models(python: str, build: Path, processes: int, only: str) -> None:
+    judge_worst("each PyTorch model's step", time_steps(python, build, processes, "torch_worker", only), 1.05)
 
 
-def time_xla(python: str, build: Path) -> None:
+def time_models(python: str, build: Path, processes: int, only: str) -> None:
+    ratios = time_steps(python, build, processes, "worker", only)
+    if example := ratios.pop("example", None):
+        verdict("the example's step at most 1.02x stock", f"{example:.3f}x", example <= 1.02 * NOISE)
+    judge_worst("each model's step", ratios, 1.03)
+
+
+def time_xla(python: str, build: Path, processes: int) -> None:
     if not can_import(python, "jax"):
         return
     names = ("stock", "detshim", "rewrite")
-    keras = [Worker(name, python, build) for name in names]
-    jax = [Worker(name, python, build, "jax_worker") for name in names]
+    # XLA's flag is too far behind to need more than one process.
+    contenders = ("detshim", *("stock", "rewrite") * processes)
+    keras = [Worker(name, python, build) for name in contenders]
+    jax = [Worker(name, python, build, "jax_worker") for name in contenders]
     for worker in keras:
         worker.send("step Keras")
     cases = jax[0].ask("describe")
     warm_up(jax, cases)
     for worker in keras:
         worker.receive()
-    rows = {name: take_turns(jax, name, 3) for name in cases} | {"Keras step": take_turns(keras, "step Keras")}
+    rows = {name: take_turns(jax, name, STEP_SECONDS / 5) for name in cases}
+    rows["Keras step"] = take_turns(keras, "step Keras", STEP_SECONDS)
     finish(keras + jax)
     print("\n| XLA, wall time | stock | XLA's flag | rewrite | flag / stock | rewrite / stock |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, row in rows.items():
-        times = " | ".join(f"{row[contender][0]:.0f}" for contender in names)
-        print(f"| {name} | {times} | {ratio(row, 'detshim'):.2f} | {ratio(row, 'rewrite'):.2f} |")
+        times = " | ".join(f"{statistics.mean(row[contender]):.0f}" for contender in names)
+        print(f"| {name} | {times} | {ratio(row, 'detshim'):.2f} | {ratio_and_error(row, 'rewrite')} |")
     print()
-    behind = [name for name, row in rows.items() if " x " in name and row["rewrite"] >= row["detshim"]]
+    behind = [name for name, row in rows.items() if " x " in name and max(row["rewrite"]) >= row["detshim"][0]]
     verdict("rewritten wide scatters ahead of XLA's flag", "; ".join(behind) or "every case", not behind)
     for name in ("JAX step", "Keras step"):
         slowdown = ratio(rows[name], "rewrite")
-        verdict(f"the {name} at most 1.10x stock, rewritten", f"{slowdown:.2f}x", slowdown <= 1.10)
+        verdict(f"the {name} at most 1.10x stock, rewritten", f"{slowdown:.3f}x", slowdown <= 1.10)
 
 
 def time_start_up(python: str, build: Path) -> None:

@@ -168,7 +168,7 @@ def answer(request: str) -> Any:
         }
     verb, _, name = request.partition(" ")
     if verb == "step":
-        return wall_us(training_step(name), lambda _: torch.cuda.synchronize(), 2)
+        return wall_us(training_step(name), lambda _: torch.cuda.synchronize())
     if verb == "kernels":
         return workers_trace().median_of(training_step(name), torch.cuda.synchronize)
     if verb == "roi_align" and torch.are_deterministic_algorithms_enabled():
