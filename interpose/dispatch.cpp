@@ -35,10 +35,12 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-void rerun(const Launch& launch, const Arguments& arguments, const Rerun& form) {
-  std::vector<std::string> copies = arguments.parameters_with(form.changes);
+void rerun(const Launch& launch, std::span<const void* const> addresses, const Arguments& arguments,
+           const Rerun& form) {
+  std::vector<std::string> copies = arguments.changed_parameters(form.changes);
   std::vector<void*> parameters(copies.size());
-  std::ranges::transform(copies, parameters.begin(), [](std::string& copy) { return copy.data(); });
+  for (std::size_t i = 0; i < copies.size(); ++i)
+    parameters[i] = copies[i].empty() ? const_cast<void*>(addresses[i]) : copies[i].data();
   CUlaunchConfig config = launch.config;
   std::tie(config.gridDimX, config.gridDimY, config.gridDimZ) = std::tuple_cat(form.grid);
   check(driver().LaunchKernelEx(&config, launch.handle, parameters.data(), nullptr),
@@ -96,7 +98,8 @@ bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CU
     const auto replacement = [&] {
       enqueue_replacement(launch.config.hStream, [&](Queue& queue) {
         plan.enqueue(queue);
-        if (plan.rerun) plan.rerun(queue, [&](const Rerun& form) { rerun(launch, arguments, form); });
+        if (plan.rerun)
+          plan.rerun(queue, [&](const Rerun& form) { rerun(launch, addresses, arguments, form); });
       });
     };
     if (!settings().verify) {
@@ -143,9 +146,12 @@ std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel&
   return addresses;
 }
 
-[[gnu::hot]] const Kernel* count_unless_diverted(CUfunction handle) {
+const Kernel* count_unless_diverted(CUfunction handle) {
   const Kernel* kernel = kernel_for(handle);
-  return !kernel || kernel->is_inspected || !count_unless_redirected(*kernel) ? kernel : nullptr;
+  if (!kernel || kernel->is_inspected || !count_unless_redirected(*kernel)) return kernel;
+  if (kernel->counter->entry().outcome <= Outcome::vouched && kernel->counter == kernel->vouched_counter)
+    counters_by_handle.insert(handle, kernel->counter);
+  return nullptr;
 }
 
 CUresult divert(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {

@@ -9,11 +9,10 @@
 #include <span>
 #include <vector>
 
+#include "interpose/kernels.h"
 #include "kernel_db/arguments.h"
 
 namespace detshim {
-
-struct Kernel;
 
 struct Launch {
   CUfunction handle;
@@ -54,6 +53,13 @@ template <class Original>
   if (dropped_launch_stream) [[unlikely]] {
     *dropped_launch_stream = launch.config.hStream;
     return CUDA_SUCCESS;
+  }
+  if (Tally* counter = counters_by_handle.find(launch.handle)) [[likely]] {
+    // A training step has hundreds of kernels, so their counters are seldom in the cache.
+    __builtin_prefetch(counter, 1);
+    const CUresult status = original();
+    counter->add();
+    return status;
   }
   const Kernel* kernel = count_unless_diverted(launch.handle);
   return kernel ? divert(launch, *kernel, std::cref(original)) : original();

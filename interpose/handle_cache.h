@@ -11,28 +11,27 @@ namespace detshim {
 template <class Value>
 class HandleCache {
  public:
-  const Value* find(const void* handle) const {
+  [[gnu::always_inline]] Value* find(const void* handle) const {
     const std::uint64_t clearings = clearings_.load(std::memory_order_acquire);
     Table* table = table_.load(std::memory_order_acquire);
     if (!table) return nullptr;
     const Slot& slot = table->slot_for(handle);
     // The slot may have been empty, and since have gone to another handle.
-    const Value* value = slot.value.load(std::memory_order_acquire);
+    Value* value = slot.value.load(std::memory_order_acquire);
     const bool is_its_own = slot.handle.load(std::memory_order_acquire) == handle;
     // Or it may have been cleared, gone to another handle, and come back.
     return is_its_own && clearings_.load(std::memory_order_relaxed) == clearings ? value : nullptr;
   }
 
   // `handle` is not null, and `value` outlives the cache.
-  void insert(const void* handle, const Value* value) {
+  void insert(const void* handle, Value* value) {
     const std::scoped_lock lock(mutex_);
     Table* table = table_.load();
     if (!table || 2 * table->used >= table->slots.size()) {
       // The old table is kept, because a reader may still be in it.
       auto* larger = new Table{std::vector<Slot>(table ? 2 * table->slots.size() : kFirstSize), 0, table};
       for (std::size_t i = 0; table && i < table->slots.size(); ++i) {
-        if (const Value* kept = table->slots[i].value.load())
-          larger->put(table->slots[i].handle.load(), kept);
+        if (Value* kept = table->slots[i].value.load()) larger->put(table->slots[i].handle.load(), kept);
       }
       table_.store(table = larger);
     }
@@ -57,7 +56,7 @@ class HandleCache {
 
   struct Slot {
     std::atomic<const void*> handle{nullptr};
-    std::atomic<const Value*> value{nullptr};
+    std::atomic<Value*> value{nullptr};
   };
 
   struct Table {
@@ -74,7 +73,7 @@ class HandleCache {
       }
     }
 
-    void put(const void* handle, const Value* value) {
+    void put(const void* handle, Value* value) {
       Slot& slot = slot_for(handle);
       if (!slot.handle.exchange(handle)) ++used;
       slot.value.store(value);

@@ -10,9 +10,9 @@
 #include "common/settings.h"
 #include "interpose/caller_binding.h"
 #include "interpose/handlers.h"
+#include "interpose/known_addresses.h"
 #include "interpose/log.h"
 #include "interpose/summary.h"
-#include "interpose/trusted_runtimes.h"
 #include "replacements/runtime/driver.h"
 
 namespace detshim {

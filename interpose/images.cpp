@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "interpose/handle_cache.h"
 #include "interpose/inspect/inspection.h"
 #include "interpose/libraries/xla_steering.h"
 #include "interpose/log.h"
@@ -116,6 +117,7 @@ struct Registry {
   std::mutex mutex;
   std::unordered_map<const void*, std::shared_ptr<Code>> by_handle;
   std::multimap<const void*, const void*> parts;
+  HandleCache<const void> wholes;  // by part: cuDNN and cuBLAS look a function up again for each launch
   std::map<std::pair<std::string, std::uintptr_t>, std::shared_ptr<Code>> by_library;
 };
 
@@ -148,7 +150,7 @@ void note(const void* handle, Bytes image, bool is_constant) {
     log(LogLevel::debug, fmt::format("{:.2f} ms: scanned an image", watch.milliseconds()));
   }
   const std::scoped_lock lock(registry().mutex);
-  registry().by_handle[handle] = code;
+  if (std::exchange(registry().by_handle[handle], code)) registry().wholes.clear();
 }
 
 // CUDA 11's runtime loads modules by a private route, but their wrappers are among their library's variables.
@@ -194,13 +196,18 @@ void note_image_file(const void* handle, const char* path) {
 }
 
 void note_part(const void* part, const void* whole) {
+  if (!part || registry().wholes.find(part) == whole) return;
   const auto code = code_of(whole);
   const std::scoped_lock lock(registry().mutex);
-  if (std::exchange(registry().by_handle[part], code) != code) registry().parts.emplace(whole, part);
+  const auto before = std::exchange(registry().by_handle[part], code);
+  if (before != code) registry().parts.emplace(whole, part);
+  if (before && before != code) registry().wholes.clear();
+  if (code) registry().wholes.insert(part, whole);
 }
 
 void forget_image(const void* handle) {
   const std::scoped_lock lock(registry().mutex);
+  registry().wholes.clear();
   for (std::vector<const void*> handles{handle}; !handles.empty();) {
     const void* whole = handles.back();
     handles.pop_back();

@@ -158,7 +158,13 @@ const Kernel* intern(Kernel kernel, const Entry& entry) {
 
 }  // namespace
 
-constinit HandleCache<Kernel> kernels_by_handle;
+constinit HandleCache<const Kernel> kernels_by_handle;
+constinit HandleCache<Tally> counters_by_handle;
+
+void forget_handles() {
+  kernels_by_handle.clear();
+  counters_by_handle.clear();
+}
 
 void Kernel::count_as(Outcome outcome, std::string_view reason, bool is_graph_node) const {
   Entry entry = entry_for(*this, outcome, reason);
@@ -193,8 +199,11 @@ const Kernel* identify(CUfunction handle) {
 }
 
 bool is_current(CUfunction handle, const Kernel& kernel) {
-  const Name name = name_of(handle);
-  return name.symbol && name.symbol == kernel.symbol;
+  const char* symbol = nullptr;
+  const CUresult status = kernel.is_function
+                              ? driver().FuncGetName(&symbol, handle)
+                              : driver().KernelGetName(&symbol, reinterpret_cast<CUkernel>(handle));
+  return status == CUDA_SUCCESS && symbol && symbol == kernel.symbol;
 }
 
 }  // namespace detshim

@@ -32,7 +32,11 @@ struct Kernel {
   void count_as(Outcome outcome, std::string_view reason, bool is_graph_node = false) const;
 };
 
-extern constinit HandleCache<Kernel> kernels_by_handle;
+extern constinit HandleCache<const Kernel> kernels_by_handle;
+// For kernels that have been launched before, and whose launches need counting and nothing else.
+extern constinit HandleCache<Tally> counters_by_handle;
+
+void forget_handles();
 
 // `handle` is a CUfunction or a CUkernel. Returns null if the driver does not know it.
 const Kernel* identify(CUfunction handle);

@@ -1,9 +1,9 @@
 // The entry points through which kernels are launched.
 #include "interpose/dispatch.h"
 #include "interpose/handlers.h"
+#include "interpose/known_addresses.h"
 #include "interpose/startup.h"
 #include "interpose/summary.h"
-#include "interpose/trusted_runtimes.h"
 
 namespace detshim {
 namespace {

@@ -6,10 +6,10 @@
 #include <exception>
 
 #include "interpose/caller_binding.h"
+#include "interpose/known_addresses.h"
 #include "interpose/libraries/variables.h"
 #include "interpose/log.h"
 #include "interpose/modules.h"
-#include "interpose/trusted_runtimes.h"
 #include "replacements/runtime/libc_dlsym.h"
 
 namespace detshim {
@@ -98,12 +98,13 @@ extern "C" {
   const int result = next(next_dlclose, "dlclose")(handle);
   forget_stale_bindings();
   trusted_runtimes.clear();
+  for (SteeredVariable& variable : steered_variables) variable.other_callers.clear();
   return result;
 }
 
 [[gnu::visibility("default")]] char* getenv(const char* name) noexcept {
   char* value = real_getenv(name);
-  for (const SteeredVariable& variable : kSteeredVariables) {
+  for (SteeredVariable& variable : steered_variables) {
     if (equal(variable.name, name)) return steer_variable(variable, value, __builtin_return_address(0));
   }
   return value;

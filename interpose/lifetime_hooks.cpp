@@ -44,19 +44,19 @@ CUresult on_context_create_v4(CUresult (*real)(CUcontext*, void*, unsigned, CUde
 // it.
 
 CUresult on_unload(CUresult (*real)(void*), void* module) {
-  kernels_by_handle.clear();
+  forget_handles();
   forget_image(module);
   return real(module);
 }
 
 CUresult on_context_destroy(CUresult (*real)(CUcontext), CUcontext context) {
-  kernels_by_handle.clear();
+  forget_handles();
   if (context) best_effort([context] { forget_context(context); });
   return real(context);
 }
 
 CUresult on_primary_context_release(CUresult (*real)(CUdevice), CUdevice device) {
-  kernels_by_handle.clear();
+  forget_handles();
   const CUresult status = real(device);
   if (status == CUDA_SUCCESS) best_effort([device] { forget_primary_context(device); });
   return status;

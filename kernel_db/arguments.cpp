@@ -62,14 +62,14 @@ double Arguments::real(std::string_view name) const {
 
 void* Arguments::pointer(std::string_view name) const { return std::bit_cast<void*>(bits(name)); }
 
-std::vector<std::string> Arguments::parameters_with(std::span<const ArgumentChange> changes) const {
-  std::vector<std::string> copies;
-  copies.reserve(values_.size());
-  for (std::size_t i = 0; i < values_.size(); ++i)
-    copies.emplace_back(static_cast<const char*>(values_[i]), sizes_[i]);
+std::vector<std::string> Arguments::changed_parameters(std::span<const ArgumentChange> changes) const {
+  std::vector<std::string> copies(values_.size());
   for (const auto& [name, value] : changes) {
     const Field& place = field(name);
-    std::memcpy(&copies[place.parameter][place.offset], &value, size_of(place));
+    std::string& copy = copies[place.parameter];
+    if (copy.empty())
+      copy.assign(static_cast<const char*>(values_[place.parameter]), sizes_[place.parameter]);
+    std::memcpy(&copy[place.offset], &value, size_of(place));
   }
   return copies;
 }

@@ -51,8 +51,8 @@ class Arguments {
   // The value's bytes, zero-extended.
   [[nodiscard]] std::uint64_t bits(std::string_view name) const { return bits(field(name)); }
 
-  // Copies of all the parameters' bytes.
-  [[nodiscard]] std::vector<std::string> parameters_with(std::span<const ArgumentChange> changes) const;
+  // Each parameter's new bytes, or none if it stays as it is.
+  [[nodiscard]] std::vector<std::string> changed_parameters(std::span<const ArgumentChange> changes) const;
 
   // The original's.
   [[nodiscard]] const LaunchShape& shape() const { return shape_; }

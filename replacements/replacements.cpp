@@ -3,6 +3,7 @@
 namespace detshim {
 
 Plan joined(std::vector<Plan> plans) {
+  if (plans.size() == 1) return std::move(plans[0]);
   std::vector<Footprint> footprints;
   for (const Plan& plan : plans)
     footprints.insert(footprints.end(), plan.footprints.begin(), plan.footprints.end());

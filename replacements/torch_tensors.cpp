@@ -35,9 +35,9 @@ Axis axis_at(Bytes bytes, std::size_t size_at, std::size_t stride_at, std::size_
 
 Tensor tensor_in(Bytes bytes, std::size_t rank, std::size_t room, std::size_t width) {
   expect(rank >= 1 && rank <= room);
-  Tensor tensor{std::bit_cast<void*>(number_at(bytes, 0, kPointer)), {}};
+  Tensor tensor{std::bit_cast<void*>(number_at(bytes, 0, kPointer)), std::vector<Axis>(rank)};
   for (std::size_t i = 0; i < rank; ++i)
-    tensor.axes.push_back(axis_at(bytes, kPointer + i * width, kPointer + (room + i) * width, width));
+    tensor.axes[i] = axis_at(bytes, kPointer + i * width, kPointer + (room + i) * width, width);
   return tensor;
 }
 

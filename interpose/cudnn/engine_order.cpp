@@ -50,7 +50,8 @@ std::optional<bool> is_deterministic(const Library& library, Descriptor config) 
 }
 
 // A configuration cannot be copied, so cuDNN is asked twice: once to learn the list, and once with the
-// program's descriptors shuffled.
+// program's descriptors shuffled. The first list cannot go into those: cuDNN 9.19 accepts a descriptor that
+// it has filled before, but the new order does not take.
 Status list_deterministic_first(const Library& library, Descriptor heuristics,
                                 const std::optional<ConvGeometry>& geometry, std::span<Descriptor> configs,
                                 std::int64_t& count) {

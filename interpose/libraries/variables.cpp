@@ -33,15 +33,13 @@ constexpr const char* kBlasWorkspace = "CUBLAS_WORKSPACE_CONFIG";
 constexpr const char* kAttentionOrder = "TORCH_CUDNN_SDPA_DEPRIORITIZED";
 constexpr const char* kCollectiveAlgorithm = "NCCL_ALGO";
 
-std::optional<std::string> pin_rnn_tuning(const char* value, const Module& reader) {
-  if (!reader.file_name().starts_with("libtensorflow")) return std::nullopt;
+std::optional<std::string> pin_rnn_tuning(const char* value, const Module&) {
   return pin(kRnnSteering, kRnnTuning, value, {"false", "0"});
 }
 
 // With buffers of one size, it does not matter which of them another stream has taken. PyTorch reads this
 // too, but gives each stream a workspace of its own.
-std::optional<std::string> pin_blas_workspace(const char* value, const Module& reader) {
-  if (!reader.file_name().starts_with("libcublas")) return std::nullopt;
+std::optional<std::string> pin_blas_workspace(const char* value, const Module&) {
   return pin(kBlasWorkspaceSteering, kBlasWorkspace, value, {":4096:8", ":16:8"});
 }
 
@@ -52,24 +50,29 @@ std::optional<std::string> pin_collective_algorithm(const char* value, const Mod
 }
 
 // PyTorch then prefers flash attention, whose gradient has a remedy, to cuDNN's.
-std::optional<std::string> pin_attention_order(const char* value, const Module& reader) {
-  if (!reader.file_name().starts_with("libc10") || value) return std::nullopt;
+std::optional<std::string> pin_attention_order(const char* value, const Module&) {
+  if (value) return std::nullopt;
   return pin(kAttentionSteering, kAttentionOrder, value, {"1"});
 }
 
 }  // namespace
 
-constinit const std::array<SteeredVariable, 5> kSteeredVariables{
-    {{"XLA_FLAGS", steer_xla_flags},
-     {kRnnTuning, pin_rnn_tuning},
-     {kBlasWorkspace, pin_blas_workspace},
-     {kAttentionOrder, pin_attention_order},
-     {kCollectiveAlgorithm, pin_collective_algorithm}}};
+constinit std::array<SteeredVariable, 5> steered_variables{
+    {{"XLA_FLAGS", "", steer_xla_flags},
+     {kRnnTuning, "libtensorflow", pin_rnn_tuning},
+     {kBlasWorkspace, "libcublas", pin_blas_workspace},
+     {kAttentionOrder, "libc10", pin_attention_order},
+     {kCollectiveAlgorithm, "", pin_collective_algorithm}}};
 
-char* steer_variable(const SteeredVariable& variable, char* value, const void* caller) noexcept {
+char* steer_variable(SteeredVariable& variable, char* value, const void* caller) noexcept {
+  if (variable.other_callers.contains(caller)) return value;
   try {
     const auto reader = module_at(caller);
     if (settings().mode == Mode::off || !reader) return value;
+    if (!reader->file_name().starts_with(variable.readers)) {
+      variable.other_callers.add(caller);
+      return value;
+    }
     auto answer = variable.answer(value, *reader);
     if (!answer) return value;
     // The caller may keep the pointer for ever.

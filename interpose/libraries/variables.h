@@ -6,19 +6,23 @@
 #include <optional>
 #include <string>
 
+#include "interpose/known_addresses.h"
 #include "interpose/modules.h"
 
 namespace detshim {
 
 struct SteeredVariable {
   const char* name;
+  std::string_view readers;  // how their file names start; others get the variable as it is
   // What `reader` gets in place of `value`, which may be null. Nothing leaves it as it is.
   std::optional<std::string> (*answer)(const char* value, const Module& reader);
+  // PyTorch reads one for every matrix product, and finding a caller's module takes microseconds.
+  KnownAddresses other_callers{};
 };
 
-extern const std::array<SteeredVariable, 5> kSteeredVariables;
+extern constinit std::array<SteeredVariable, 5> steered_variables;
 
 // What getenv returns to the code at `caller`.
-char* steer_variable(const SteeredVariable& variable, char* value, const void* caller) noexcept;
+char* steer_variable(SteeredVariable& variable, char* value, const void* caller) noexcept;
 
 }  // namespace detshim

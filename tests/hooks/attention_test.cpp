@@ -33,7 +33,8 @@ class Launch {
   [[nodiscard]] Launch with(const Changes& changes) const {
     Launch changed = *this;
     const void* value = bytes_.data();
-    changed.bytes_ = Arguments(match_, sizes_, {&value, 1}, {}).parameters_with(changes).at(0);
+    if (!changes.empty())
+      changed.bytes_ = Arguments(match_, sizes_, {&value, 1}, {}).changed_parameters(changes).at(0);
     return changed;
   }
 

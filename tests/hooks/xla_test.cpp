@@ -41,6 +41,13 @@ BOOST_AUTO_TEST_CASE(a_librarys_own_variables_are_pinned_unless_the_user_set_the
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_reader_is_not_taken_for_the_library_that_had_its_addresses) {
+  const Output output =
+      probe(kContext +
+            "enter-and-close libbystander.so enter libcublas.so enter libbystander.so enter libbystander.so");
+  CHECK_HAS(output.out, "[unset]\n[:4096:8]\n[unset]\n[unset]");
+}
+
 BOOST_AUTO_TEST_CASE(a_file_of_flags_is_merged_too) {
   const TemporaryFolder folder;
   const std::string path = folder.write("flags", "--a\n--b");
