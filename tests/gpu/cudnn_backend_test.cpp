@@ -81,11 +81,11 @@ class Backend {
     return plans;
   }
 
-  // Whether each engine of the heuristics is deterministic.
-  std::vector<bool> marks(bool stock) {
-    std::vector<bool> each;
+  // 1 for each nondeterministic engine of the heuristics, and 0 for the others.
+  std::vector<int> marks(bool stock) {
+    std::vector<int> each;
     for (const Descriptor& config : heuristic_configs(stock))
-      each.push_back(!has_note(config, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
+      each.push_back(has_note(config, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? 1 : 0);
     return each;
   }
 
@@ -218,9 +218,9 @@ BOOST_AUTO_TEST_CASE(a_tuner_can_run_only_the_first_deterministic_engine_even_wi
 BOOST_AUTO_TEST_CASE(deterministic_engines_are_listed_first_and_none_is_lost) {
   std::set<bool> was_in_order;
   for_each_problem([&](const ConvCase& c, ConvDirection direction) {
-    std::vector<bool> marks = Backend(c, direction).marks(true);
-    was_in_order.insert(std::ranges::is_sorted(marks, std::greater()));
-    std::sort(marks.begin(), marks.end(), std::greater());
+    std::vector<int> marks = Backend(c, direction).marks(true);
+    was_in_order.insert(std::ranges::is_sorted(marks));
+    std::ranges::sort(marks);
     BOOST_TEST((Backend(c, direction).marks(false) == marks));
   });
   BOOST_TEST(was_in_order.size() == 2);
