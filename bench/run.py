@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--part", action="append", choices=PARTS, help="only this part; may be given again")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the ops or models whose names contain this")
     parser.add_argument("--kernels", action="store_true", help="also list each op's kernels")
-    parser.add_argument("--processes", type=int, default=8, help="for each contender, to time training steps")
+    parser.add_argument("--processes", type=int, default=4, help="for each contender, to time training steps")
     options = parser.parse_args()
     python, build, processes = options.python, options.build, max(options.processes, 1)
     parts = options.part or (["ops"] if options.only else PARTS)
