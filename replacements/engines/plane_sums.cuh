@@ -152,6 +152,31 @@ __device__ __forceinline__ void fold_cell(const PlaneSumsParams& p, std::int64_t
   if (sum.high != 0) add_to_cell<T>(p, first_output, cell, sum.total());
 }
 
+// A lone finite term is its own sum, so a tile that has no others needs one pass. Returns whether this tile
+// was such. If not, nothing was added, and the cells are marked for the pass that sums.
+template <class T, class Word, class Pass>
+__device__ __forceinline__ bool add_lone_terms(const PlaneSumsParams& p, std::int64_t first_output,
+                                               const Seat& seat, Cells cells, Word* low, Word* high,
+                                               const Pass& pass) {
+  using A = Accumulator<T>;
+  bool needs_sums = false;
+  pass([&](unsigned place, A term) {
+    const Word mark = ScaledSum<A>::mark(term);
+    const bool is_first = atomicMax(high + place, mark) == 0;
+    if (is_first) low[place] = same_bits<Word>(term);
+    needs_sums |= !is_first || !ScaledSum<A>::is_finite(mark);
+  });
+  needs_sums = __syncthreads_or(needs_sums ? 1 : 0) != 0;
+  for (unsigned place = seat.lane; place < cells.count; place += seat.lanes) {
+    if (needs_sums) {
+      low[place] = 0;
+    } else if (low[place] != 0) {
+      add_to_cell<T>(p, first_output, cells.first + place, same_bits<A>(low[place]));
+    }
+  }
+  return !needs_sums;
+}
+
 template <class T, bool kIsSurveyed, class Family>
 __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, const Family& family) {
   using A = Accumulator<T>;
@@ -178,23 +203,7 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
     }
   };
   if (kIsSurveyed && kHasLoneTerms<Family> && p.end_step - p.first_step <= p.cells.count / 2) {
-    // A lone finite term is its own sum, so a tile that has no others needs one pass.
-    bool needs_sums = false;
-    pass([&](unsigned place, A term) {
-      const Word mark = ScaledSum<A>::mark(term);
-      const bool is_first = atomicMax(high + place, mark) == 0;
-      if (is_first) low[place] = same_bits<Word>(term);
-      needs_sums |= !is_first || !ScaledSum<A>::is_finite(mark);
-    });
-    needs_sums = __syncthreads_or(needs_sums ? 1 : 0) != 0;
-    for (unsigned place = seat.lane; place < cells.count; place += seat.lanes) {
-      if (needs_sums) {
-        low[place] = 0;
-      } else if (low[place] != 0) {
-        add_to_cell<T>(p, plane.out, first + place, same_bits<A>(low[place]));
-      }
-    }
-    if (!needs_sums) return;
+    if (add_lone_terms<T>(p, plane.out, seat, cells, low, high, pass)) return;
   } else {
     pass([&](unsigned place, A term) { atomicMax(high + place, ScaledSum<A>::mark(term)); });
   }
