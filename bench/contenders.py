@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -16,16 +17,30 @@ LEAST_TURNS = 5
 TURN_SECONDS = 0.05
 
 
+def settings_of(text: str) -> dict[str, str]:
+    """The variables in a text such as "DETSHIM_MODE=audit DETSHIM_DISABLE=cublas"."""
+    words = text.split()
+    if not words or not all(re.fullmatch(r"DETSHIM_\w+=.*", word) for word in words):
+        raise ValueError(f"'{text}' is not a list of settings, such as DETSHIM_MODE=off")
+    return dict(word.split("=", 1) for word in words)
+
+
 class Worker:
-    """A process that stays alive, so that the contenders can take turns on an otherwise idle GPU."""
+    """A process that stays alive, so that the contenders can take turns on an otherwise idle GPU.
+
+    Its name is stock, switch, detshim or rewrite, or a text of settings to run detshim with.
+    """
 
     def __init__(self, name: str, python: str, build: Path, module: str = "worker") -> None:
         self.name = name
         env = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
         env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        if name in ("detshim", "rewrite"):
+        if name not in ("stock", "switch"):
             env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": str(build / "libdetshim.so"), "DETSHIM_MODE": "strict"}
             env["DETSHIM_XLA"] = "rewrite" if name == "rewrite" else "flag"
+        if "=" in name:
+            # Strict mode could end the process at a kernel that these settings leave unfixed.
+            env |= {"DETSHIM_MODE": "fix", **settings_of(name)}
         self.process = subprocess.Popen(
             [python, "-m", f"bench.{module}", str(build), name],
             cwd=ROOT,

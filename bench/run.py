@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench import inspection, steps
-from bench.contenders import NOISE, Worker, can_import, finish, verdict
+from bench.contenders import NOISE, Worker, can_import, finish, settings_of, verdict
 
 HEADLINE = "unsorted sum 30x256x256 into 4"
 PARTS = ("ops", "pytorch", "pytorch-models", "models", "xla", "start-up", "inspection")
@@ -92,6 +92,14 @@ def time_ops(options: argparse.Namespace, module: str, *kinds: str) -> list[list
     return tables
 
 
+def variant(text: str) -> str:
+    try:
+        settings_of(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return text
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve(), help="the build folder")
@@ -100,17 +108,28 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="TEXT", help="only the ops or models whose names contain this")
     parser.add_argument("--kernels", action="store_true", help="also list each op's kernels")
     parser.add_argument("--processes", type=int, default=4, help="for each contender, to time training steps")
+    parser.add_argument(
+        "--variant",
+        action="append",
+        default=[],
+        type=variant,
+        metavar="SETTINGS",
+        help="also time the models with detshim under these, such as DETSHIM_MODE=off; may be given again",
+    )
     options = parser.parse_args()
     python, build, processes = options.python, options.build, max(options.processes, 1)
     parts = options.part or (["ops"] if options.only else PARTS)
+    if options.variant and not {"models", "pytorch-models"} & set(parts):
+        parser.error("--variant needs --part models or --part pytorch-models")
+    trial = steps.Trial(python, build, processes, options.only, options.variant)
     if "ops" in parts:
         judge(*time_ops(options, "worker", "redirected", "families", "convolutions"))
     if "pytorch" in parts and can_import(python, "torch"):
         judge_pytorch(*time_ops(options, "torch_worker", "PyTorch", "attention"))
     if "pytorch-models" in parts and can_import(python, "torch_geometric"):
-        steps.time_torch_models(python, build, processes, options.only)
+        steps.time_torch_models(trial)
     if "models" in parts:
-        steps.time_models(python, build, processes, options.only)
+        steps.time_models(trial)
     if "start-up" in parts:
         steps.time_start_up(python, build)
     if "xla" in parts:

@@ -8,14 +8,23 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.contenders import NOISE, ROOT, Worker, can_import, finish, take_turns, verdict, warm_up
 
 STEP_SECONDS = 0.5
 
 
-def spans(times: dict[str, list[float]]) -> str:
-    return " | ".join(f"{statistics.mean(each):.0f} ({min(each):.0f} to {max(each):.0f})" for each in times.values())
+class Trial(NamedTuple):
+    python: str
+    build: Path
+    processes: int  # for each contender
+    only: str
+    variants: list[str]  # each a text of settings
+
+
+def span(times: list[float]) -> str:
+    return f"{statistics.mean(times):.0f} ({min(times):.0f} to {max(times):.0f})"
 
 
 def ratio(times: dict[str, list[float]], name: str) -> float:
@@ -31,22 +40,31 @@ def ratio_and_error(times: dict[str, list[float]], name: str) -> str:
     return f"{ratio(times, name):.3f} ± {ratio(times, name) * error:.3f}"
 
 
-def time_steps(python: str, build: Path, processes: int, module: str, only: str) -> dict[str, float]:
+def print_variants(variants: list[str], walls: dict[str, dict[str, list[float]]]) -> None:
+    print(f"\n| wall time / stock | {' | '.join(variants)} |\n|---|{'--:|' * len(variants)}")
+    for name, wall in walls.items():
+        print(f"| {name} | {' | '.join(ratio_and_error(wall, variant) for variant in variants)} |")
+
+
+def time_steps(trial: Trial, module: str) -> dict[str, float]:
     """Prints a table, and returns each step's wall time over stock's."""
-    workers = [Worker(name, python, build, module) for name in ("stock", "detshim") * processes]
-    names = [name for name in workers[0].ask("describe")["steps"] if only in name]
+    contenders = ("stock", "detshim", *trial.variants) * trial.processes
+    workers = [Worker(name, trial.python, trial.build, module) for name in contenders]
+    names = [name for name in workers[0].ask("describe")["steps"] if trial.only in name]
     warm_up(workers, [f"step {name}" for name in names])
-    walls = [take_turns(workers, f"step {name}", STEP_SECONDS) for name in names]
+    walls = {name: take_turns(workers, f"step {name}", STEP_SECONDS) for name in names}
     print("\n| step | stock | detshim | detshim / stock | GPU time: stock | detshim | detshim / stock |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     # Tracing slows launches down, so it comes after all wall times.
-    for name, wall in zip(names, walls, strict=True):
+    for name, wall in walls.items():
         stock, fixed = (worker.ask(f"kernels {name}")["us"] for worker in workers[:2])
-        print(f"| {name} | {spans(wall)} | {ratio_and_error(wall, 'detshim')} | {stock:.0f} |", end=" ")
-        print(f"{fixed:.0f} | {fixed / stock:.3f} |", flush=True)
+        print(f"| {name} | {span(wall['stock'])} | {span(wall['detshim'])} |", end=" ")
+        print(f"{ratio_and_error(wall, 'detshim')} | {stock:.0f} | {fixed:.0f} | {fixed / stock:.3f} |", flush=True)
+    if trial.variants:
+        print_variants(trial.variants, walls)
     finish(workers)
     print()
-    return {name: ratio(wall, "detshim") for name, wall in zip(names, walls, strict=True)}
+    return {name: ratio(wall, "detshim") for name, wall in walls.items()}
 
 
 def judge_worst(what: str, ratios: dict[str, float], most: float) -> None:
@@ -55,12 +73,12 @@ def judge_worst(what: str, ratios: dict[str, float], most: float) -> None:
         verdict(f"{what} at most {most}x stock", f"{worst:.3f}x at worst", worst <= most)
 
 
-def time_torch_models(python: str, build: Path, processes: int, only: str) -> None:
-    judge_worst("each PyTorch model's step", time_steps(python, build, processes, "torch_worker", only), 1.05)
+def time_torch_models(trial: Trial) -> None:
+    judge_worst("each PyTorch model's step", time_steps(trial, "torch_worker"), 1.05)
 
 
-def time_models(python: str, build: Path, processes: int, only: str) -> None:
-    ratios = time_steps(python, build, processes, "worker", only)
+def time_models(trial: Trial) -> None:
+    ratios = time_steps(trial, "worker")
     if example := ratios.pop("example", None):
         verdict("the example's step at most 1.02x stock", f"{example:.3f}x", example <= 1.02 * NOISE)
     judge_worst("each model's step", ratios, 1.03)

@@ -30,6 +30,10 @@ add_subdirectory(cluster)
 
 add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check)
 
+add_test(NAME bench_variants COMMAND python3 -u "${CMAKE_CURRENT_SOURCE_DIR}/frameworks/harness.py" test_variants)
+set_tests_properties(bench_variants PROPERTIES
+  ENVIRONMENT "DETSHIM_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/bench")
+
 # Built only so that it cannot rot; scripts/fuzz.sh builds it for use.
 add_library(fuzz_entry OBJECT fuzz/fuzz.cpp)
 target_link_libraries(fuzz_entry PRIVATE detshim_common)
