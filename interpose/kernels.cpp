@@ -23,14 +23,17 @@ struct Name {
   bool is_function = false;  // and not a CUkernel
 };
 
+// Null if the driver knows no handle of that kind.
+const char* symbol_of(CUfunction handle, bool is_function) {
+  const char* symbol = nullptr;
+  const CUresult status = is_function ? driver().FuncGetName(&symbol, handle)
+                                      : driver().KernelGetName(&symbol, reinterpret_cast<CUkernel>(handle));
+  return status == CUDA_SUCCESS ? symbol : nullptr;
+}
+
 Name name_of(CUfunction handle) {
-  Name name;
-  name.is_function = driver().FuncGetName(&name.symbol, handle) == CUDA_SUCCESS;
-  if (!name.is_function &&
-      driver().KernelGetName(&name.symbol, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS) {
-    return {};
-  }
-  return name;
+  if (const char* symbol = symbol_of(handle, true)) return {symbol, true};
+  return {symbol_of(handle, false), false};
 }
 
 void read_parameters(CUfunction handle, bool is_function, Kernel& kernel) {
@@ -199,11 +202,8 @@ const Kernel* identify(CUfunction handle) {
 }
 
 bool is_current(CUfunction handle, const Kernel& kernel) {
-  const char* symbol = nullptr;
-  const CUresult status = kernel.is_function
-                              ? driver().FuncGetName(&symbol, handle)
-                              : driver().KernelGetName(&symbol, reinterpret_cast<CUkernel>(handle));
-  return status == CUDA_SUCCESS && symbol && symbol == kernel.symbol;
+  const char* symbol = symbol_of(handle, kernel.is_function);
+  return symbol && symbol == kernel.symbol;
 }
 
 }  // namespace detshim

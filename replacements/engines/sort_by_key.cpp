@@ -13,6 +13,7 @@ using namespace sort;
 constexpr int kMaxPasses = 32 / kDigitBits;
 
 std::size_t buffer_bytes(int count) { return scratch_aligned(count * sizeof(KeyedRow)); }
+bool fits_in_runs(int count) { return count <= kRun * kMaxRuns; }
 bool has_short_tiles(int count) { return count <= 1 << 19; }
 std::int64_t tiles_of(int count) {
   return ceil_div(ceil_div(count, kThreads), has_short_tiles(count) ? kShortTileItems : kLongTileItems);
@@ -30,7 +31,7 @@ std::size_t sort_scratch_bytes(int count) {
 }
 
 unsigned* zero_after_sort(int count, std::byte* scratch) {
-  return count <= kRun * kMaxRuns ? reinterpret_cast<unsigned*>(scratch + 2 * buffer_bytes(count)) : nullptr;
+  return fits_in_runs(count) ? reinterpret_cast<unsigned*>(scratch + 2 * buffer_bytes(count)) : nullptr;
 }
 
 Keys sort_by_key(Queue& queue, const Keys& keys, int count, std::byte* scratch) {
@@ -44,7 +45,7 @@ Keys sort_by_key(Queue& queue, const Keys& keys, int count, std::byte* scratch) 
     queue.launch({"sort_by_counting"}, ceil_div(count, kWarp), kCountingThreads, runs);
     return sorted_keys(front, keys);
   }
-  if (count <= kRun * kMaxRuns) {
+  if (fits_in_runs(count)) {
     queue.launch({"sort_runs"}, ceil_div(count, kRun), kThreads, runs);
     queue.launch({"sort_merge"}, ceil_div(count, kMergeRows), kThreads, MergeParams{front, back, count});
     return sorted_keys(back, keys);

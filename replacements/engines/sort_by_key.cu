@@ -16,9 +16,10 @@ struct DigitOf {
   [[nodiscard]] __device__ std::uint32_t Digit(std::uint32_t key) const { return (key >> shift) & mask; }
 };
 
+// For the first kernel that sees the keys.
 template <int N>
-__device__ __forceinline__ void read_rows(const Keys& keys, KeyedRow (&items)[N], int start, int step,
-                                          int end) {
+__device__ __forceinline__ void read_and_check(const Keys& keys, KeyedRow (&items)[N], int start, int step,
+                                               int end) {
   keys.read(items, start, step, end);
   if (!keys.is_checked) return;
   std::uint32_t greatest = 0;
@@ -28,11 +29,9 @@ __device__ __forceinline__ void read_rows(const Keys& keys, KeyedRow (&items)[N]
 
 // A warp takes consecutive rows, a row for each lane in turn: the order in which CUB ranks them.
 template <int kTileItems>
-__device__ __forceinline__ void read_tile(const PassParams& p, KeyedRow (&items)[kTileItems]) {
+__device__ __forceinline__ int first_row() {
   const int thread = static_cast<int>(threadIdx.x);
-  const int start =
-      (static_cast<int>(blockIdx.x) * kThreads + thread / kWarp * kWarp) * kTileItems + thread % kWarp;
-  read_rows(p.keys, items, start, kWarp, p.count);
+  return (static_cast<int>(blockIdx.x) * kThreads + thread / kWarp * kWarp) * kTileItems + thread % kWarp;
 }
 
 template <int kTileItems>
@@ -40,7 +39,7 @@ __device__ __forceinline__ void count_digits(const PassParams& p) {
   __shared__ int counts[kDigits];
   counts[threadIdx.x] = 0;
   KeyedRow items[kTileItems];
-  read_tile(p, items);
+  read_and_check(p.keys, items, first_row<kTileItems>(), kWarp, p.count);
   __syncthreads();
   // The last tile's padding is counted under the highest digit, which moves no offset.
   for (const KeyedRow& item : items) atomicAdd(&counts[DigitOf{p.shift, p.mask}.Digit(item.key)], 1);
@@ -66,7 +65,7 @@ __device__ __forceinline__ void scatter_by_digit(const PassParams& p) {
   const DigitOf digit_of{p.shift, p.mask};
 
   KeyedRow items[kTileItems];
-  read_tile(p, items);
+  p.keys.read(items, first_row<kTileItems>(), kWarp, p.count);
 
   int total = 0;
   int in_earlier_tiles = 0;
@@ -117,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(kCountingThreads) detshim_sort_by_c
   const int lane = thread % kWarp;
   const int own_group = static_cast<int>(blockIdx.x);
   KeyedRow items[kItems];
-  read_rows(p.keys, items, thread, kCountingThreads, p.count);
+  read_and_check(p.keys, items, thread, kCountingThreads, p.count);
   // Keys stay below 2^31, so the top bit of a difference compares them.
   for (int i = 0; i < kItems; ++i) keys[i * kCountingThreads + thread] = min(items[i].key, p.keys.range);
   if (thread < kWarp) before[thread] = 0;
@@ -146,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) detshim_sort_runs(const R
   const int start = static_cast<int>(blockIdx.x) * kRun;
   if (start == 0 && thread == 0) *p.zero = 0;
   KeyedRow items[kRunItems];
-  read_rows(p.keys, items, start + thread * kRunItems, 1, p.count);
+  read_and_check(p.keys, items, start + thread * kRunItems, 1, p.count);
   std::uint32_t keys[kRunItems];
   std::uint32_t rows[kRunItems];
   for (int i = 0; i < kRunItems; ++i) {
