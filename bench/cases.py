@@ -169,6 +169,7 @@ REDIRECTED: dict[str, Callable[[], Case]] = {
     "unsorted sum 256k x 16 into 64k": partial(unsorted, M // 4, 16, M // 16),
     "unsorted sum 1M x 4 into 256k": partial(unsorted, M, 4, M // 4),
     "unsorted sum 16k x 64 into 1k": partial(unsorted, 16_384, 64, 1000),
+    "unsorted sum 4k x 256 into 5k, skewed": partial(unsorted, 4096, 256, 5000, skewed=True),
     "unsorted sum 1k x 16 into 10": partial(unsorted, 1000, 16, 10),
     "sorted sum 1M x 64 into 1k": partial(ordered, M, 64, 1000),
     "sorted sum 2M into 100k, skewed": partial(ordered, 2 * M, 1, 100_000, skewed=True),

@@ -83,14 +83,14 @@ __device__ __forceinline__ void walk_rows(const TreeWalkParams& p, const Rows& r
   DETSHIM_COMPUTED_KERNEL(name##_##T##_keys, Family, T, StoreKeysParams, kStoreKeysThreads, \
                           rows.store_keys(p))                                               \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_single, Family, T, TreeLevelParams, kTreeThreads,    \
-                          reduce_level<Sum, Accumulator<Out>, Out, 1>(p, rows))             \
+                          reduce_level<Sum, Accumulator<Out>, Out, 1>(p, p.keys, rows))     \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_walk, Family, T, TreeWalkParams, kTreeThreads,       \
                           walk_rows<Sum, Out, Family>(p, rows))
 
 // Products are rare, so they have no packed kernel.
 #define DETSHIM_COMPUTED_PRODUCT_KERNELS(name, Family, T)                                     \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_prod_single, Family, T, TreeLevelParams, kTreeThreads, \
-                          reduce_level<Product, Accumulator<Out>, Out, 1>(p, rows))           \
+                          reduce_level<Product, Accumulator<Out>, Out, 1>(p, p.keys, rows))   \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_prod_walk, Family, T, TreeWalkParams, kTreeThreads,    \
                           walk_tree<Product, Out>(p, rows, rows))
 
@@ -98,7 +98,7 @@ __device__ __forceinline__ void walk_rows(const TreeWalkParams& p, const Rows& r
 #define DETSHIM_COMPUTED_TREE_KERNELS(name, Family, T)                                   \
   DETSHIM_COMPUTED_SINGLE_KERNELS(name, Family, T)                                       \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_packed, Family, T, TreeLevelParams, kTreeThreads, \
-                          reduce_level<Sum, Accumulator<Out>, Out, kVectorLength<Out>>(p, rows))
+                          reduce_level<Sum, Accumulator<Out>, Out, kVectorLength<Out>>(p, p.keys, rows))
 
 #define DETSHIM_COMPUTED_SCATTER_KERNELS(name, Family, T)                                    \
   DETSHIM_COMPUTED_KERNEL(name##_##T##_tiles, Family, T, scatter::Params, scatter::kThreads, \

@@ -13,6 +13,10 @@ namespace {
 constexpr std::int64_t kEdgeBytes = 16 << 20;
 constexpr std::int64_t kSliceMultiple = 256;
 constexpr std::int64_t kMaxSlice = 1 << 30;
+// More blocks would not run at once, and would repeat the sort one after another.
+constexpr std::int64_t kMostSortingBlocks = 128;
+// Idle multiprocessors take a share of the keys, which changes the speed and never the order.
+constexpr int kMostSharesLog2 = 3;
 
 // The part of a job that one tree covers.
 struct Batch {
@@ -28,6 +32,13 @@ struct Batch {
   [[nodiscard]] DType input_at(int depth) const { return depth == 0 ? job.dtype : accumulator_of(job.dtype); }
   [[nodiscard]] std::string_view op() const { return job.product ? "prod" : "sum"; }
   [[nodiscard]] std::int64_t accumulator_bytes() const { return size_of(accumulator_of(job.dtype)); }
+
+  // How wide the loads are changes the speed and never the order.
+  [[nodiscard]] bool is_packed() const {
+    return job.width * size_of(job.dtype) % kVectorBytes == 0 && is_vector_aligned(out) &&
+           (computed() ? computed()->aligned && !job.product : is_vector_aligned(data));
+  }
+  [[nodiscard]] std::string_view packing() const { return is_packed() ? "packed" : "single"; }
 };
 
 std::int64_t slice_columns(const Batch& batch) {
@@ -46,7 +57,7 @@ std::size_t edge_bytes(const Batch& batch, const TreeLevel& level, std::int64_t 
 
 using Levels = std::array<TreeLevelParams, kMaxTreeLevels>;
 
-Levels levels_of(const Batch& batch, std::int64_t first_column, int columns, bool packed, std::byte* edges) {
+Levels levels_of(const Batch& batch, std::int64_t first_column, int columns, std::byte* edges) {
   const ReduceByKey& job = batch.job;
   const int element_bytes = size_of(job.dtype);
   Levels levels{};
@@ -66,7 +77,7 @@ Levels levels_of(const Batch& batch, std::int64_t first_column, int columns, boo
       params.edge_values = edges + edge_key_bytes(next);
       edges += edge_bytes(batch, next, columns);
     }
-    const std::int64_t pack_length = packed ? kVectorBytes / size_of(batch.input_at(depth)) : 1;
+    const std::int64_t pack_length = batch.is_packed() ? kVectorBytes / size_of(batch.input_at(depth)) : 1;
     params.column_tiles = static_cast<int>(ceil_div(columns, pack_length << params.level.lanes_log2));
     levels[depth] = params;
     params.keys = {params.edge_keys, Keys::Form::int32, 0, batch.keys.range};
@@ -84,12 +95,9 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
                   std::byte* edges) {
   const ReduceByKey& job = batch.job;
   const ComputedRows* computed = batch.computed();
-  // How wide the loads are changes the speed and never the order.
-  const bool packed = job.width * size_of(job.dtype) % kVectorBytes == 0 && is_vector_aligned(batch.out) &&
-                      (computed ? computed->aligned && !job.product : is_vector_aligned(batch.data));
-  const std::string_view packing = packed ? "packed" : "single";
-  const Levels levels = levels_of(batch, first_column, columns, packed, edges);
-  if (batch.zero && batch.tree.depth == 2 && columns == job.width && packed && !computed && !job.product &&
+  const Levels levels = levels_of(batch, first_column, columns, edges);
+  if (batch.zero && batch.tree.depth == 2 && columns == job.width && batch.is_packed() && !computed &&
+      !job.product &&
       blocks_of(levels[1]) <=
           std::min<std::int64_t>(blocks_of(levels[0]), TwoLevelParams::kMostSecondBlocks)) {
     return queue.launch({"tree_two_levels", name_of(job.dtype)}, blocks_of(levels[0]), kTreeThreads,
@@ -98,11 +106,12 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
   for (int depth = 0; depth < batch.tree.depth; ++depth) {
     const TreeLevelParams& params = levels[depth];
     if (computed && depth == 0) {
-      queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_single" : packing},
-                   blocks_of(params), kTreeThreads, WithOrigin{params, batch.first_row, first_column},
-                   computed->description);
+      queue.launch(
+          {computed->family, name_of(computed->dtype), job.product ? "prod_single" : batch.packing()},
+          blocks_of(params), kTreeThreads, WithOrigin{params, batch.first_row, first_column},
+          computed->description);
     } else {
-      queue.launch({"tree", batch.op(), name_of(batch.input_at(depth)), name_of(job.dtype), packing},
+      queue.launch({"tree", batch.op(), name_of(batch.input_at(depth)), name_of(job.dtype), batch.packing()},
                    blocks_of(params), kTreeThreads, params);
     }
   }
@@ -121,7 +130,26 @@ void walk_tree(Queue& queue, const Batch& batch) {
   }
 }
 
+// A small sum in one launch and without scratch, which is what it costs the host: each block sorts the keys
+// for itself. Returns false if the batch is not one.
+bool sort_and_sum(Queue& queue, const Batch& batch) {
+  const ReduceByKey& job = batch.job;
+  if (job.sorted || job.product || batch.computed() || batch.tree.depth > 1 ||
+      !sort::suits_one_block(batch.keys, batch.tree.levels[0].positions) || job.width > kMaxSlice)
+    return false;
+  const TreeLevelParams params = levels_of(batch, 0, static_cast<int>(job.width), nullptr)[0];
+  if (blocks_of(params) > kMostSortingBlocks) return false;
+  int shares_log2 = 0;
+  while (shares_log2 < kMostSharesLog2 &&
+         blocks_of(params) * 2 << shares_log2 <= queue.context().multiprocessors())
+    ++shares_log2;
+  queue.launch({"sort_and_sum", name_of(job.dtype), batch.packing()}, blocks_of(params) << shares_log2,
+               kTreeThreads, SortAndSumParams{params, shares_log2});
+  return true;
+}
+
 void reduce_batch(Queue& queue, Batch batch) {
+  if (sort_and_sum(queue, batch)) return;
   const ReduceByKey& job = batch.job;
   const int rows = batch.tree.levels[0].positions;
   const std::int64_t slice = slice_columns(batch);

@@ -20,9 +20,9 @@ __device__ __forceinline__ void combine_into(Pack<A, N>& total, const Pack<T, N>
 
 // A run is a stretch of positions with one key. The leaf in which a run starts collects it.
 // `rows.columns_from<N>(column)` gives a function from a row to its Pack<In, N>.
-template <class Op, class In, class Out, int N, class Rows>
-__device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Rows& rows,
-                                             int place = static_cast<int>(blockIdx.x)) {
+template <class Op, class In, class Out, int N, class RowKeys, class Rows>
+__device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const RowKeys& row_keys,
+                                             const Rows& rows, int place = static_cast<int>(blockIdx.x)) {
   using A = Accumulator<Out>;
   using Total = Pack<A, N>;
   constexpr int kWarps = kTreeThreads / kWarp;
@@ -58,7 +58,7 @@ __device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Row
   wanted[kLeafStep] = max(begin - 1, 0);
   wanted[kLeafStep + 1] = end;
   KeyedRow found[kLeafStep + 2];
-  p.keys.read_at(found, wanted, p.level.positions);
+  row_keys.read_at(found, wanted, p.level.positions);
   const std::uint32_t key_before = found[kLeafStep].key;
   const std::uint32_t key_after = found[kLeafStep + 1].key;
   KeyedRow items[kLeafStep];
@@ -78,7 +78,7 @@ __device__ __forceinline__ void reduce_level(const TreeLevelParams& p, const Row
       if (keys[i] != kNoKey && has_column) loaded[i] = load(items[i].row);
     }
     position += kLeafStep;
-    if (position < end) p.keys.read(items, position, 1, p.level.positions);
+    if (position < end) row_keys.read(items, position, 1, p.level.positions);
 #pragma unroll
     for (int i = 0; i < kLeafStep; ++i) {
       if (keys[i] != key) {

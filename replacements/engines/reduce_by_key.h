@@ -61,6 +61,12 @@ struct TwoLevelParams {
   unsigned* finished;  // counts the first level's blocks, from zero
 };
 
+// A tree of one level over keys that each block sorts for itself.
+struct SortAndSumParams {
+  TreeLevelParams level;
+  int shares_log2;  // blocks that have the same columns, and share out the keys
+};
+
 // The whole tree in one slow kernel, for when there is no scratch.
 struct TreeWalkParams {
   ReductionTree tree;

@@ -13,6 +13,9 @@ constexpr int kMaxLeafLog2 = 6;
 constexpr std::int64_t kWantedBlocks = 1024;
 // Inputs up to this size are bound by latency, where a level saved is worth more than wide loads.
 constexpr std::int64_t kSmallBytes = 1 << 20;
+// The limit is higher for as many packed rows as one block can take, where that also saves the sort's launch.
+constexpr int kFewRows = 2 * kLeafStep * kTreeThreads;
+constexpr std::int64_t kSmallBytesInFewRows = 4 << 20;
 
 TreeLevel plan_level(int positions, std::int64_t packs, bool is_first, bool is_small) {
   TreeLevel level{positions, std::min(ceil_log2(packs), 5), kMinLeafLog2};
@@ -36,9 +39,11 @@ TreeLevel plan_level(int positions, std::int64_t packs, bool is_first, bool is_s
 ReductionTree plan_tree(int rows, std::int64_t width, int element_bytes) {
   const std::int64_t row_bytes = width * element_bytes;
   const std::int64_t packs = row_bytes % kVectorBytes == 0 ? row_bytes / kVectorBytes : width;
+  const bool is_few = rows <= kFewRows && row_bytes % kVectorBytes == 0;
+  const bool is_small = row_bytes <= (is_few ? kSmallBytesInFewRows : kSmallBytes) / rows;
   ReductionTree tree{};
   for (int positions = rows;;) {
-    const TreeLevel level = plan_level(positions, packs, tree.depth == 0, row_bytes <= kSmallBytes / rows);
+    const TreeLevel level = plan_level(positions, packs, tree.depth == 0, is_small);
     tree.levels[tree.depth++] = level;
     if (level.blocks() == 1) return tree;
     positions = 2 * level.blocks();

@@ -1,37 +1,16 @@
-#include <cub/block/block_radix_rank.cuh>
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "replacements/engines/element.cuh"
-#include "replacements/engines/sort_by_key.h"
+#include "replacements/engines/sort_by_key.cuh"
 
 namespace detshim::sort {
 namespace {
 
 static_assert(kThreads == kDigits, "each thread looks after one digit");
 
-struct DigitOf {
-  int shift;
-  std::uint32_t mask;
-  [[nodiscard]] __device__ std::uint32_t Digit(std::uint32_t key) const { return (key >> shift) & mask; }
-};
-
-// For the first kernel that sees the keys.
-template <int N>
-__device__ __forceinline__ void read_and_check(const Keys& keys, KeyedRow (&items)[N], int start, int step,
-                                               int end) {
-  keys.read(items, start, step, end);
-  if (!keys.is_checked) return;
-  std::uint32_t greatest = 0;
-  for (int i = 0; i < N; ++i) greatest = max(greatest, start + i * step < end ? items[i].key : 0);
-  is_in_bounds(greatest, keys.range);
-}
-
-// A warp takes consecutive rows, a row for each lane in turn: the order in which CUB ranks them.
 template <int kTileItems>
 __device__ __forceinline__ int first_row() {
-  const int thread = static_cast<int>(threadIdx.x);
-  return (static_cast<int>(blockIdx.x) * kThreads + thread / kWarp * kWarp) * kTileItems + thread % kWarp;
+  return static_cast<int>(blockIdx.x) * kThreads * kTileItems + first_in_tile<kTileItems>();
 }
 
 template <int kTileItems>
@@ -52,12 +31,8 @@ __device__ __forceinline__ void count_digits(const PassParams& p) {
 template <int kTileItems>
 __device__ __forceinline__ void scatter_by_digit(const PassParams& p) {
   constexpr int kTile = kThreads * kTileItems;
-  using Rank = cub::BlockRadixRankMatchEarlyCounts<kThreads, kDigitBits, false>;
   using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ union {
-    Rank::TempStorage rank;
-    KeyedRow ranked[kTile];
-  } shared;
+  __shared__ Tile<kTileItems> shared;
   __shared__ Scan::TempStorage scan;
   __shared__ int destination[kDigits];
   const int thread = static_cast<int>(threadIdx.x);
@@ -87,20 +62,13 @@ __device__ __forceinline__ void scatter_by_digit(const PassParams& p) {
   int in_lower_digits = 0;
   Scan(scan).ExclusiveSum(total, in_lower_digits);
 
-  std::uint32_t keys[kTileItems];
-  for (int i = 0; i < kTileItems; ++i) keys[i] = items[i].key;
-  int ranks[kTileItems];
-  int digit_start[1];
-  Rank(shared.rank).RankKeys(keys, ranks, digit_of, digit_start);
-  destination[thread] = in_lower_digits + in_earlier_tiles - digit_start[0];
-  __syncthreads();
   // Going through shared memory makes neighbouring lanes write neighbouring rows.
-  for (int i = 0; i < kTileItems; ++i) shared.ranked[ranks[i]] = items[i];
+  destination[thread] = in_lower_digits + in_earlier_tiles - order_by_digit(items, digit_of, shared);
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kTileItems; ++i) {
     const int rank = i * kThreads + thread;
-    const KeyedRow item = shared.ranked[rank];
+    const KeyedRow item = shared[rank];
     if (tile * kTile + rank < p.count) p.out[destination[digit_of.Digit(item.key)] + rank] = item;
   }
 }

@@ -56,6 +56,13 @@ inline constexpr int kDigits = 1 << kDigitBits;
 inline constexpr int kShortTileItems = 4;
 inline constexpr int kLongTileItems = 16;
 inline constexpr int kGroupTiles = 16;
+// A single tile needs no offsets, so another kernel's blocks can sort it for themselves.
+inline constexpr int kMaxBlockRows = kThreads * kLongTileItems;
+
+// A full tile with a third digit takes longer than the launch that it saves.
+inline bool suits_one_block(const Keys& keys, int count) {
+  return count <= (keys.range >> 2 * kDigitBits == 0 ? kMaxBlockRows : kMaxBlockRows / 2);
+}
 
 struct PassParams {
   Keys keys;

@@ -56,6 +56,12 @@ BOOST_AUTO_TEST_CASE(scratch_is_whatever_the_gpu_can_give_up_to_the_cap) {
   CHECK_HAS(none.err, "slowed");
 }
 
+BOOST_AUTO_TEST_CASE(a_small_sum_takes_one_launch_and_no_scratch) {
+  const Output output = probe(kContext + "rows 4096 width 256 " + kLaunch, "DETSHIM_SCRATCH=0");
+  CHECK_HAS(output.out, "status 0\ncuLaunchKernel detshim_sort_and_sum_f32_packed on 0\nstatus 0\n");
+  CHECK_LACKS(output.err, "slowed");
+}
+
 // 8K of scratch holds one launch's needs, and not two.
 BOOST_AUTO_TEST_CASE(scratch_in_use_goes_to_its_own_stream_only) {
   const std::string stuck = "stream " + std::to_string(kStuckStream) + " " + kLaunch;

@@ -44,7 +44,8 @@ thread_local std::uintptr_t last_module = 0;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 8> own_kernels{{{"detshim_attention_parts"},
+std::array<FakeKernel, 9> own_kernels{{{"detshim_attention_parts"},
+                                       {"detshim_sort_and_sum_f32_packed"},
                                        {"detshim_sort_by_counting"},
                                        {"detshim_page_hashes"},
                                        {"detshim_tree_sum_f32_f32_packed"},

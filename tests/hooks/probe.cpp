@@ -52,6 +52,7 @@ class Probe {
         {"cukernel", [&] { kernel_.is_cukernel = true; }},
         {"other-layout", [&] { kernel_.parameter_sizes[0] = 4; }},
         {"rows", [&] { values_[0] = std::stol(word()); }},
+        {"width", [&] { values_[1] = std::stol(word()); }},
         {"extra", [&] { extra_bytes_ = std::stoul(word()); }},
         {"call", [&] { std::printf("status %d\n", call_driver(word())); }},
         {"load", [&] { load(word()); }},
@@ -223,8 +224,8 @@ class Probe {
   std::uintptr_t stream_ = 0;
   CUlaunchAttribute attribute_{};
   FakeKernel kernel_{kSegmentSumSymbol, {8, 8, 8, 8, 8, 8}};
-  std::array<long, 6> values_{100,    4,      10,
-                              0x1000, 0x2000, 0x3000};  // rows, width, segments and three pointers
+  // Rows, width, segments and three pointers. A sum this wide takes two launches and a little scratch.
+  std::array<long, 6> values_{8, 65536, 10, 0x1000, 0x2000, 0x3000};
   std::list<FakeKernel> others_;
   std::size_t extra_bytes_ = 0;
 };
