@@ -17,16 +17,22 @@ void run(Queue& queue, const Convolution& job, std::string_view name) {
   const std::int64_t groups = job.geometry.groups();
   const std::int64_t results = groups * product.rows() * product.columns();
   if (results == 0) return;
-  const std::int64_t tiles =
-      groups * ceil_div(product.rows(), kConvTile) * ceil_div(product.columns(), kConvTile);
+  const auto tiles = [&](int side) {
+    return groups * ceil_div(product.rows(), side) * ceil_div(product.columns(), side);
+  };
   const std::int64_t splits =
-      std::max(std::min(kWantedBlocks / tiles, product.terms() / kMinSplitTerms), std::int64_t{1});
+      std::max(std::min(kWantedBlocks / tiles(kConvTile), product.terms() / kMinSplitTerms), std::int64_t{1});
 
   const DType dtype = job.geometry.dtype;
   const auto scratch = queue.scratch(splits > 1 ? splits * results * size_of(accumulator_of(dtype)) : 0);
   const ConvParams params{job, ceil_div(ceil_div(product.terms(), splits), kConvTerms) * kConvTerms,
                           static_cast<int>(splits), scratch.data()};
-  queue.launch({"conv", name, name_of(dtype)}, tiles * (scratch ? splits : 1), kConvThreads, params);
+  const std::int64_t parts = scratch ? splits : 1;
+  if (is_narrow_filter_gradient(job.geometry)) {
+    queue.launch({"narrow_filter_gradient"}, tiles(kNarrowConvTile) * parts, kNarrowConvThreads, params);
+  } else {
+    queue.launch({"conv", name, name_of(dtype)}, tiles(kConvTile) * parts, kConvThreads, params);
+  }
   if (scratch)
     queue.launch({"conv_finish", name, name_of(dtype)}, ceil_div(results, kConvThreads), kConvThreads,
                  params);

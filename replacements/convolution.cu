@@ -1,5 +1,4 @@
-#include "replacements/convolution.h"
-#include "replacements/engines/element.cuh"
+#include "replacements/convolution.cuh"
 
 namespace detshim {
 namespace {
@@ -7,16 +6,6 @@ namespace {
 constexpr int kSide = 16;                 // the block's threads form a square
 constexpr int kEach = kConvTile / kSide;  // and each computes kEach x kEach results
 static_assert(kSide * kSide == kConvThreads && kSide == kConvTerms);
-
-template <ConvDirection kDirection, class T, class A>
-__device__ __forceinline__ void store_result(const Convolution& job, std::int64_t offset, A sum) {
-  using enum ConvDirection;
-  T* result =
-      static_cast<T*>(kDirection == forward ? job.y : (kDirection == data_gradient ? job.x : job.w)) + offset;
-  const A scaled = static_cast<A>(job.alpha) * sum;
-  *result =
-      static_cast<T>(job.beta == 0 ? scaled : fma(static_cast<A>(job.beta), static_cast<A>(*result), scaled));
-}
 
 template <ConvDirection kDirection, class T>
 __device__ __forceinline__ void multiply_tiles(const ConvParams& p) {
@@ -32,17 +21,10 @@ __device__ __forceinline__ void multiply_tiles(const ConvParams& p) {
   const ConvProduct<kDirection> shape(job.geometry, 0);
   const std::int64_t rows = shape.rows();
   const int columns = shape.columns();
-  unsigned block = blockIdx.x;
-  const auto take = [&block](std::int64_t count) {
-    const unsigned index = block % static_cast<unsigned>(count);
-    block /= static_cast<unsigned>(count);
-    return static_cast<int>(index);
-  };
-  const int first_column = take(ceil_div(columns, kConvTile)) * kConvTile;
-  const std::int64_t first_row = std::int64_t{take(ceil_div(rows, kConvTile))} * kConvTile;
-  const int group = take(job.geometry.groups());
-  const int first_split = static_cast<int>(block);
-  const ConvProduct<kDirection> product(job.geometry, group);
+  const ConvBlock block(p, rows, columns, kConvTile);
+  const std::int64_t first_row = block.first_row;
+  const int first_column = block.first_column;
+  const ConvProduct<kDirection> product(job.geometry, block.group);
 
   const int across = static_cast<int>(threadIdx.x) % kSide;
   const int down = static_cast<int>(threadIdx.x) / kSide;
@@ -50,7 +32,7 @@ __device__ __forceinline__ void multiply_tiles(const ConvParams& p) {
   for (int i = 0; i < kEach; ++i) sites[i] = product.row(first_row + down + i * kSide);
 
   A total[kEach][kEach] = {};
-  for (int split = first_split; split < (p.partials ? first_split + 1 : p.splits); ++split) {
+  for (int split = block.first_split; split < block.end_split; ++split) {
     const std::int64_t end = min((split + 1) * p.split_terms, product.terms());
     A sum[kEach][kEach] = {};
     for (std::int64_t start = split * p.split_terms; start < end; start += kConvTerms) {
@@ -91,15 +73,8 @@ __device__ __forceinline__ void multiply_tiles(const ConvParams& p) {
   for (int i = 0; i < kEach; ++i) {
 #pragma unroll
     for (int j = 0; j < kEach; ++j) {
-      const std::int64_t row = first_row + down + i * kSide;
-      const int column = first_column + across + j * kSide;
-      if (row >= rows || column >= columns) continue;
-      if (p.partials) {
-        const std::int64_t matrix = std::int64_t{first_split} * job.geometry.groups() + group;
-        static_cast<A*>(p.partials)[(matrix * rows + row) * columns + column] = total[i][j];
-      } else {
-        store_result<kDirection, T>(job, product.result(sites[i], column), total[i][j]);
-      }
+      block.store<T>(p, product, first_row + down + i * kSide, sites[i], first_column + across + j * kSide,
+                     total[i][j]);
     }
   }
 }
@@ -115,9 +90,15 @@ __device__ __forceinline__ void add_splits(const ConvParams& p) {
   const auto index = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (index >= results) return;
   A total = 0;
-#pragma unroll 16
-  for (int split = 0; split < p.splits; ++split) {
-    total = Sum::combine(total, static_cast<const A*>(p.partials)[split * results + index]);
+  // Few threads run, so each must have many loads in flight.
+  constexpr int kAtOnce = 64;
+  for (int first = 0; first < p.splits; first += kAtOnce) {
+    A parts[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i)
+      parts[i] = static_cast<const A*>(p.partials)[min(first + i, p.splits - 1) * results + index];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) total = first + i < p.splits ? Sum::combine(total, parts[i]) : total;
   }
   const ConvProduct<kDirection> product(p.job.geometry, index / matrix);
   store_result<kDirection, T>(p.job, product.result(product.row(index % matrix / columns), index % columns),
@@ -126,13 +107,14 @@ __device__ __forceinline__ void add_splits(const ConvParams& p) {
 
 }  // namespace
 
-#define DETSHIM_CONV_KERNELS(direction, T)                                                                 \
-  extern "C" __global__ void __launch_bounds__(kConvThreads)                                               \
-      detshim_conv_##direction##_##T(const __grid_constant__ ConvParams p) {                               \
-    multiply_tiles<ConvDirection::direction, T>(p);                                                        \
-  }                                                                                                        \
-  extern "C" __global__ void detshim_conv_finish_##direction##_##T(const __grid_constant__ ConvParams p) { \
-    add_splits<ConvDirection::direction, T>(p);                                                            \
+#define DETSHIM_CONV_KERNELS(direction, T)                                          \
+  extern "C" __global__ void __launch_bounds__(kConvThreads)                        \
+      detshim_conv_##direction##_##T(const __grid_constant__ ConvParams p) {        \
+    multiply_tiles<ConvDirection::direction, T>(p);                                 \
+  }                                                                                 \
+  extern "C" __global__ void __launch_bounds__(kConvThreads, 1)                     \
+      detshim_conv_finish_##direction##_##T(const __grid_constant__ ConvParams p) { \
+    add_splits<ConvDirection::direction, T>(p);                                     \
   }
 #define DETSHIM_CONV_DIRECTIONS(T) \
   DETSHIM_CONV_KERNELS(forward, T) \

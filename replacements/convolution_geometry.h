@@ -47,6 +47,11 @@ struct ConvGeometry {
   [[nodiscard]] DETSHIM_HD int channels() const { return w.size[1]; }  // of a group, like filters()
   [[nodiscard]] DETSHIM_HD int groups() const { return x.size[1] / channels(); }
   [[nodiscard]] DETSHIM_HD int filters() const { return w.size[0] / groups(); }
+
+  // From an output pixel times the stride to the input pixel under a tap.
+  [[nodiscard]] DETSHIM_HD int reach(int axis, int tap) const {
+    return (flipped ? w.size[2 + axis] - 1 - tap : tap) * dilation[axis] - padding[axis];
+  }
 };
 
 template <ConvDirection kDirection>
@@ -82,8 +87,7 @@ class ConvProduct {
     ConvSite source{};
     bool inside = true;
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      const int index = g_.flipped ? g_.w.size[2 + axis] - 1 - tap.at[axis] : tap.at[axis];
-      const int reach = index * g_.dilation[axis] - g_.padding[axis];
+      const int reach = g_.reach(axis, tap.at[axis]);
       int at = kData ? pixel.at[axis] - reach : pixel.at[axis] * g_.stride[axis] + reach;
       if (kData && g_.stride[axis] > 1) {
         inside = inside && at % g_.stride[axis] == 0;
