@@ -79,6 +79,11 @@ def sample(shape: list[int], side: int, is_smooth: bool = False, corners: bool =
     return gradients(partial(functional.grid_sample, align_corners=corners), values(*shape), grid)
 
 
+def filter_gradient(shape: list[int], filters: int, layout: torch.memory_format = torch.contiguous_format) -> Case:
+    x = values(*shape).to(memory_format=layout)
+    return gradient(lambda w: functional.conv2d(x, w, padding=1), values(filters, shape[1], 3, 3), x)
+
+
 def ctc() -> Case:
     labels = ids(63, 32, 80) + 1
     return gradient(lambda x: functional.ctc_loss(x.log_softmax(2), labels, [400] * 32, [80] * 32), values(400, 32, 64))
@@ -133,6 +138,10 @@ CASES: dict[str, Callable[[], Case]] = {
     "deform_conv2d gradients 8x64x64x64": lambda: gradients(
         partial(ops.deform_conv2d, padding=1), values(8, 64, 64, 64), values(8, 18, 64, 64), values(64, 64, 3, 3)
     ),
+    "first layer's filter gradient 64x3x64x64": partial(filter_gradient, [64, 3, 64, 64], 32),
+    "first layer's filter gradient 32x3x224x224, channels last": partial(
+        filter_gradient, [32, 3, 224, 224], 64, torch.channels_last
+    ),
 }
 # Their speed follows the number of heads in a batch, which is all that runs side by side.
 ATTENTION: dict[str, Callable[[], Case]] = {
@@ -147,9 +156,14 @@ ATTENTION: dict[str, Callable[[], Case]] = {
 
 @cache
 def training_step(name: str) -> Callable[[], torch.Tensor]:
-    model, precision = name.split(", ")
+    model, precision, *is_learning = name.split(", ")
     # With weights that stand still, Mask R-CNN's shapes are the same for each contender.
-    return torch_models.Training(model, precision, rate=0.0).step
+    return torch_models.Training(model, precision, rate=1e-4 if is_learning else 0.0).step
+
+
+def step_names() -> list[str]:
+    still = [f"{name}, {precision}" for name in torch_models.MODELS for precision in torch_models.PRECISIONS]
+    return [*still, *(f"Mask R-CNN, {precision}, learning" for precision in torch_models.PRECISIONS)]
 
 
 def negation() -> Case:
@@ -164,7 +178,7 @@ def answer(request: str) -> Any:
             "framework": f"PyTorch {torch.__version__}",
             "PyTorch": list(CASES),
             "attention": list(ATTENTION),
-            "steps": [f"{name}, {precision}" for name in torch_models.MODELS for precision in torch_models.PRECISIONS],
+            "steps": step_names(),
         }
     verb, _, name = request.partition(" ")
     if verb == "step":

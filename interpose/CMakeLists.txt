@@ -18,7 +18,7 @@ add_library(detshim_parts STATIC
   libraries/compilers.cpp libraries/cublas.cpp libraries/cusparse.cpp libraries/inductor.cpp
   libraries/variables.cpp libraries/xla_steering.cpp
   cudnn/backend.cpp cudnn/convolution_shape.cpp
-  cudnn/ctc.cpp cudnn/engine_choice.cpp cudnn/engine_order.cpp cudnn/legacy_convolution.cpp cudnn/library.cpp
+  cudnn/ctc.cpp cudnn/engine_choice.cpp cudnn/engine_order.cpp cudnn/execution.cpp cudnn/legacy_convolution.cpp cudnn/library.cpp
   cudnn/own_convolution.cpp cudnn/packs.cpp cudnn/pooling.cpp cudnn/records.cpp cudnn/sampler.cpp)
 target_link_libraries(detshim_parts PUBLIC detshim_replacements detshim_shared)
 add_library(detshim_hooks OBJECT hooks.cpp)

@@ -169,8 +169,8 @@ const Kernel* count_node_unless_rewritten(CUfunction handle) {
   return nullptr;
 }
 
-Vouching::Vouching() { ++vouching; }
-Vouching::~Vouching() { --vouching; }
+[[gnu::hot]] Vouching::Vouching() { ++vouching; }
+[[gnu::hot]] Vouching::~Vouching() { --vouching; }
 
 std::optional<CUstream> stream_used_by(const std::function<void()>& call) {
   std::optional<CUstream> stream;

@@ -23,7 +23,7 @@ class HandleCache {
     return is_its_own && clearings_.load(std::memory_order_relaxed) == clearings ? value : nullptr;
   }
 
-  // `handle` is not null, and `value` outlives the cache.
+  // `handle` is not null, and `value` outlives the cache. A null one takes the handle out.
   void insert(const void* handle, Value* value) {
     const std::scoped_lock lock(mutex_);
     Table* table = table_.load();

@@ -195,7 +195,7 @@ void note_image_file(const void* handle, const char* path) {
   note(handle, std::string(std::istreambuf_iterator<char>(file), {}), false);
 }
 
-void note_part(const void* part, const void* whole) {
+[[gnu::hot]] void note_part(const void* part, const void* whole) {
   if (!part || registry().wholes.find(part) == whole) return;
   const auto code = code_of(whole);
   const std::scoped_lock lock(registry().mutex);

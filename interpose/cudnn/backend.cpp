@@ -1,16 +1,15 @@
-// Steers convolutions in cuDNN's backend (graph) interface. engine_choice.h has the rules.
+// Steers the making of convolution plans in cuDNN's backend (graph) interface. engine_choice.h has the rules.
 #include <algorithm>
+#include <iterator>
 
 #include "common/settings.h"
-#include "interpose/contexts.h"
 #include "interpose/cudnn/engine_choice.h"
 #include "interpose/cudnn/engine_order.h"
-#include "interpose/cudnn/own_convolution.h"
+#include "interpose/cudnn/execution.h"
 #include "interpose/cudnn/packs.h"
 #include "interpose/cudnn/records.h"
 #include "interpose/dispatch.h"
 #include "interpose/summary.h"
-#include "kernel_db/arguments.h"
 
 namespace detshim::cudnn {
 namespace {
@@ -22,7 +21,7 @@ std::shared_ptr<Record> graph_of(const Record& config) {
 }
 
 std::shared_ptr<EngineChoice> choice_for(const Record& heuristics, Record& graph,
-                                         const GraphConvolution& convolution) {
+                                         const GraphConvolution& convolution, bool takes_own_kernel) {
   // TensorFlow builds the graph anew to ask for the fallback list.
   thread_local std::weak_ptr<EngineChoice> latest;
   if (!graph.choice) {
@@ -30,56 +29,54 @@ std::shared_ptr<EngineChoice> choice_for(const Record& heuristics, Record& graph
     const bool is_fallback =
         std::ranges::count(heuristics[kHeuristicsMode].integers, kFallbackHeuristics) > 0;
     const bool carries_on = is_fallback && earlier && earlier->is_open_for(convolution.geometry);
-    graph.choice = carries_on ? earlier : std::make_shared<EngineChoice>(convolution.geometry);
+    graph.choice =
+        carries_on ? earlier : std::make_shared<EngineChoice>(convolution.geometry, takes_own_kernel);
   }
   latest = graph.choice;
   return graph.choice;
 }
 
-std::optional<Convolution> job_for(const GraphConvolution& convolution, Descriptor pack) {
-  if (!convolution.geometry || convolution.is_fused) return std::nullopt;
-  const Bindings data = bindings_in(pack);
-  const Convolution job{*convolution.geometry,  convolution.alpha,      convolution.beta,
-                        data[convolution.x_id], data[convolution.w_id], data[convolution.y_id]};
-  return job.x && job.w && job.y ? std::optional(job) : std::nullopt;
+// A list of values as cuDNN must see it.
+class Values {
+ public:
+  Values(ValueType type, std::int64_t count, const void* values) : given_(const_cast<void*>(values)) {
+    if (type != kTypeDescriptor || count <= 0 || !values) return;
+    const std::span names(static_cast<const Descriptor*>(values), count);
+    if (std::ranges::equal(names, names, {}, {}, descriptor_behind)) return;
+    std::ranges::transform(names, std::back_inserter(behind_), descriptor_behind);
+  }
+
+  void* data() { return behind_.empty() ? given_ : static_cast<void*>(behind_.data()); }
+
+ private:
+  void* given_;
+  std::vector<Descriptor> behind_;
+};
+
+Status destroy_unless_adopted(OnDescriptor destroy, const Record& record) {
+  const bool is_adopted = record.choice && record.choice->adopt_or_forget(record.descriptor, destroy);
+  return is_adopted ? kSuccess : destroy(record.descriptor);
 }
 
-// Runs the plan that the program could not afford, with scratch as its workspace.
-bool run_on_scratch(Execute real, Handle handle, const Candidate& first, Descriptor pack) {
-  const Library& library = Library::of(real);
-  bool ran = false;
-  const auto run = [&](Queue& queue) {
-    const auto scratch = queue.scratch(first.workspace_bytes);
-    if (!scratch) return;
-    const Bindings data = bindings_in(pack);
-    const auto own_pack = library.create(kVariantPack);
-    const auto set = [&](Attribute name, ValueType type, std::int64_t count, const void* values) {
-      return library.set_attribute(own_pack.get(), name, type, count, values) == kSuccess;
-    };
-    void* workspace = scratch.data();
-    const Vouching vouching;
-    ran = set(kPackIds, kTypeInt64, std::ssize(data.ids), data.ids.data()) &&
-          set(kPackPointers, kTypePointer, std::ssize(data.pointers),
-              static_cast<const void*>(data.pointers.data())) &&
-          set(kPackWorkspace, kTypePointer, 1, static_cast<const void*>(&workspace)) &&
-          library.finalize(own_pack.get()) == kSuccess &&
-          real(handle, first.plan, own_pack.get()) == kSuccess;
-  };
-  try {
-    enqueue(library.stream_of(handle), run);
-  } catch (const Declined&) {
-    return false;
-  }
-  return ran;
+// Makes the program's descriptor a name for `config`.
+std::shared_ptr<Record> give_name(Descriptor name, Library::Owned config) {
+  if (const auto earlier = take_record(name); earlier && earlier->descriptor != name)
+    destroy_unless_adopted(config.get_deleter(), *earlier);
+  auto record = make_record(name);
+  record->descriptor = config.release();
+  return record;
 }
 
 }  // namespace
 
-Status on_set_attribute(SetAttribute real, Descriptor descriptor, Attribute name, ValueType type,
-                        std::int64_t count, const void* values) {
-  const Status status = real(descriptor, name, type, count, values);
+[[gnu::hot]] Status on_set_attribute(SetAttribute real, Descriptor descriptor, Attribute name, ValueType type,
+                                     std::int64_t count, const void* values) {
+  const bool is_pack = is_for_a_pack(name);
+  const Status status =
+      is_pack ? real(descriptor, name, type, count, values)
+              : real(descriptor_behind(descriptor), name, type, count, Values(type, count, values).data());
   if (status != kSuccess || count <= 0 || !values) return status;
-  if (is_for_a_pack(name)) {
+  if (is_pack) {
     record_in_pack(descriptor, name, count, values);
   } else {
     record_attribute(descriptor, name, type, count, values);
@@ -94,34 +91,38 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   const auto graph = heuristics ? heuristics->child(kHeuristicsGraph) : nullptr;
   const auto convolution = convolution_in(graph.get());
   if (!convolution || count_if_left_alone(kConvolutionSteering)) {
-    return real(descriptor, name, type, capacity, count, values);
+    return real(descriptor_behind(descriptor), name, type, capacity, count,
+                Values(type, capacity, values).data());
   }
-  const std::span configs(static_cast<Descriptor*>(values), capacity);
-  std::int64_t listed = 0;
+  Listing listing;
   const Status status =
-      list_deterministic_first(Library::of(real), descriptor, convolution->geometry, configs, listed);
+      list_deterministic_first(Library::of(real), descriptor, convolution->geometry, listing);
   if (status != kSuccess) return status;
-  if (count) *count = listed;
-  const auto choice = choice_for(*heuristics, *graph, *convolution);
-  for (Descriptor config : configs.first(listed)) {
-    const auto record = make_record(config);
+  const std::span names(static_cast<Descriptor*>(values), std::min(capacity, std::ssize(listing.configs)));
+  // cuDNN has its own error for a list with a hole.
+  if (std::ranges::count(names, nullptr) > 0) return real(descriptor, name, type, capacity, count, values);
+  if (count) *count = std::ssize(names);
+  const auto choice = choice_for(*heuristics, *graph, *convolution, listing.takes_own_kernel);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto record = give_name(names[i], std::move(listing.configs[i]));
     record->attributes[kHeuristicsGraph].records = {graph};
     record->choice = choice;
   }
   return kSuccess;
 }
 
-Status on_finalize(OnDescriptor real, Descriptor descriptor) {
+[[gnu::hot]] Status on_finalize(OnDescriptor real, Descriptor descriptor) {
+  if (is_known_pack(descriptor)) return real(descriptor);
   // Building a plan makes launch calls that run nothing.
   const Vouching vouching;
-  const Status status = real(descriptor);
-  const auto plan = status == kSuccess ? find_record(descriptor) : nullptr;
-  const auto config = plan ? plan->child(kPlanConfig) : nullptr;
+  const auto plan = find_record(descriptor);
+  const Status status = real(plan ? plan->descriptor : descriptor);
+  const auto config = plan && status == kSuccess ? plan->child(kPlanConfig) : nullptr;
   if (!config) return status;
   const Library& library = Library::of(real);
   plan->deterministic = is_deterministic(library, config->descriptor);
   plan->config_serial = config->serial;
-  plan->is_convolution = config->choice || convolution_in(graph_of(*config).get());
+  plan->convolution = convolution_in(graph_of(*config).get());
   if (!config->choice) return status;
   std::int64_t workspace_bytes = 0;
   std::int64_t count = 0;
@@ -135,55 +136,12 @@ Status on_finalize(OnDescriptor real, Descriptor descriptor) {
   return status;
 }
 
-Status on_destroy(OnDescriptor real, Descriptor descriptor) {
+[[gnu::hot]] Status on_destroy(OnDescriptor real, Descriptor descriptor) {
   const auto record = forget_pack(descriptor) ? nullptr : take_record(descriptor);
-  if (record && record->choice && record->choice->adopt_or_forget(descriptor, real)) return kSuccess;
-  return real(descriptor);
-}
-
-Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack) {
-  const auto original = [&] { return real(handle, plan, pack); };
-  const auto record = find_record(plan);
-  if (!record || record->config_serial == 0) return original();
-  // cuDNN does not mark its attention gradient, which varies, so only a convolution's mark is believed.
-  std::optional<Vouching> vouching;
-  if (record->deterministic == true && record->is_convolution) vouching.emplace();
-  if (settings().leaves_alone(kConvolutionSteering)) return original();
-
-  if (record->choice) {
-    const auto verdict = record->choice->begin_run(record->config_serial);
-    if (!verdict.may_run) return Library::of(real).not_supported();
-    if (verdict.first && run_on_scratch(real, handle, *verdict.first, pack)) {
-      record->choice->keep_first();
-      tally(Outcome::steered, kConvolutionSteering,
-            "first deterministic engine, with scratch as its workspace")
-          .add();
-      return kSuccess;
-    }
-    if (verdict.passes_over_first) report_passed_over_engine();
-  }
-  if (record->deterministic == true) {
-    const Status status = original();
-    if (!record->choice) return status;
-    if (status != kSuccess) {
-      record->choice->run_failed(record->config_serial);
-      return status;
-    }
-    static Tally& steered = tally(Outcome::steered, kConvolutionSteering, "first deterministic engine");
-    steered.add();
-    return status;
-  }
-  if (const auto convolution = record->is_convolution
-                                   ? convolution_in(graph_of(*record->child(kPlanConfig)).get())
-                                   : std::nullopt) {
-    return replace_atomic_convolution(Library::of(real), handle, job_for(*convolution, pack), original);
-  }
-  if (record->deterministic == false) {
-    tally(Outcome::not_fixed, "cudnn.graph",
-          "cuDNN marks the engine as nondeterministic, and it is not a convolution's")
-        .add();
-  }
-  return original();
+  if (!record) return real(descriptor);
+  forget_plan(descriptor);
+  const Status status = destroy_unless_adopted(real, *record);
+  return record->descriptor == descriptor ? status : real(descriptor);
 }
 
 }  // namespace detshim::cudnn

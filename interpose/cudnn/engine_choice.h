@@ -28,7 +28,10 @@ struct Candidate {
 
 class EngineChoice {
  public:
-  explicit EngineChoice(const std::optional<ConvGeometry>& geometry) : geometry_(geometry) {}
+  explicit EngineChoice(const std::optional<ConvGeometry>& geometry, bool takes_own_kernel = false)
+      : geometry_(geometry), takes_own_kernel_(takes_own_kernel) {}
+
+  [[nodiscard]] bool takes_own_kernel() const { return takes_own_kernel_; }
 
   // Whether a fallback list for `geometry` carries on this choice.
   bool is_open_for(const std::optional<ConvGeometry>& geometry);
@@ -56,6 +59,7 @@ class EngineChoice {
   void drop_first();
 
   std::optional<ConvGeometry> geometry_;
+  bool takes_own_kernel_;
   std::mutex mutex_;
   std::optional<Candidate> first_;
   std::set<std::uint64_t> admitted_;

@@ -1,8 +1,11 @@
+// Changing the rules in this file changes results: see docs/upgrading.md.
 #include "interpose/cudnn/engine_order.h"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
+
+#include "replacements/convolution.h"
 
 namespace detshim::cudnn {
 namespace {
@@ -24,9 +27,14 @@ std::optional<Notes> notes_of(const Library& library, Descriptor config) {
   return Notes(notes.begin(), notes.begin() + std::clamp<std::int64_t>(count, 0, notes.size()));
 }
 
+// Where cuDNN favours atomics for a narrow filter gradient, its other engines fill a corner of a large tile.
+bool own_kernel_is_faster(const ConvGeometry& geometry, const Notes& favourite) {
+  return favourite.contains(kNondeterministicNote) && is_narrow_filter_gradient(geometry) &&
+         geometry.groups() == 1 && geometry.filters() <= 2 * kNarrowConvTile;
+}
+
 }  // namespace
 
-// Changing these rules changes results: see docs/upgrading.md.
 std::vector<std::size_t> engine_order(std::span<const Notes> notes, std::optional<std::int64_t> filter_taps) {
   std::vector<std::size_t> order(notes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -49,35 +57,26 @@ std::optional<bool> is_deterministic(const Library& library, Descriptor config) 
   return notes ? std::optional(!notes->contains(kNondeterministicNote)) : std::nullopt;
 }
 
-// A configuration cannot be copied, so cuDNN is asked twice: once to learn the list, and once with the
-// program's descriptors shuffled. The first list cannot go into those: cuDNN 9.19 accepts a descriptor that
-// it has filled before, but the new order does not take.
 Status list_deterministic_first(const Library& library, Descriptor heuristics,
-                                const std::optional<ConvGeometry>& geometry, std::span<Descriptor> configs,
-                                std::int64_t& count) {
+                                const std::optional<ConvGeometry>& geometry, Listing& listing) {
   std::int64_t total = 0;
   Status status = library.get_attribute(heuristics, kHeuristicsResults, kTypeDescriptor, 0, &total, nullptr);
-  count = 0;
   if (status != kSuccess || total == 0) return status;
-  std::vector<Library::Owned> temporaries;
-  const auto fetch = [&](std::vector<Descriptor>& list) {
-    for (Descriptor& config : list) {
-      if (!config) config = temporaries.emplace_back(library.create(kEngineConfig)).get();
-    }
-    return library.get_attribute(heuristics, kHeuristicsResults, kTypeDescriptor, std::ssize(list), &total,
+  std::vector<Library::Owned> listed;
+  std::vector<Descriptor> list(total);
+  for (Descriptor& config : list) config = listed.emplace_back(library.create(kEngineConfig)).get();
+  status = library.get_attribute(heuristics, kHeuristicsResults, kTypeDescriptor, std::ssize(list), &total,
                                  static_cast<void*>(list.data()));
-  };
-  std::vector<Descriptor> probes(total);
-  if (status = fetch(probes); status != kSuccess) return status;
+  if (status != kSuccess) return status;
 
-  std::vector<Notes> notes(std::min<std::size_t>(total, probes.size()));
+  std::vector<Notes> notes(std::min<std::size_t>(total, list.size()));
   for (std::size_t i = 0; i < notes.size(); ++i)
-    notes[i] = notes_of(library, probes[i]).value_or(Notes{kNondeterministicNote});
-  const auto order = engine_order(notes, geometry ? std::optional(geometry->w.pixels()) : std::nullopt);
-  count = std::min(std::ssize(order), std::ssize(configs));
-  std::vector<Descriptor> shuffled(probes.size());
-  for (std::int64_t i = 0; i < count; ++i) shuffled[order[i]] = configs[i];
-  return fetch(shuffled);
+    notes[i] = notes_of(library, list[i]).value_or(Notes{kNondeterministicNote});
+  for (const std::size_t place :
+       engine_order(notes, geometry ? std::optional(geometry->w.pixels()) : std::nullopt))
+    listing.configs.push_back(std::move(listed[place]));
+  listing.takes_own_kernel = geometry && !notes.empty() && own_kernel_is_faster(*geometry, notes[0]);
+  return kSuccess;
 }
 
 }  // namespace detshim::cudnn

@@ -19,10 +19,12 @@ std::vector<std::size_t> engine_order(std::span<const Notes> notes, std::optiona
 // Nothing if cuDNN will not say.
 std::optional<bool> is_deterministic(const Library& library, Descriptor config);
 
-// Fills `configs` like cuDNN's own call for the heuristics' results, but with the deterministic engines
-// first.
+struct Listing {
+  std::vector<Library::Owned> configs;  // all of the heuristics' results, the deterministic engines first
+  bool takes_own_kernel = false;        // whichever of them the program runs
+};
+
 Status list_deterministic_first(const Library& library, Descriptor heuristics,
-                                const std::optional<ConvGeometry>& geometry, std::span<Descriptor> configs,
-                                std::int64_t& count);
+                                const std::optional<ConvGeometry>& geometry, Listing& listing);
 
 }  // namespace detshim::cudnn

@@ -14,8 +14,9 @@ Status replace_atomic_convolution(const Library& library, Handle handle,
     if (!job)
       throw Declined("an atomic algorithm ran on a form of convolution that detshim has no kernel for");
     enqueue_replacement(library.stream_of(handle), [&job](Queue& queue) { convolve(queue, *job); });
-    tally(Outcome::redirected, kConvolutionSteering, "detshim's own kernel in place of an atomic algorithm")
-        .add();
+    static Tally& replaced = tally(Outcome::redirected, kConvolutionSteering,
+                                   "detshim's own kernel in place of an atomic algorithm");
+    replaced.add();
     return kSuccess;
   } catch (const Declined& declined) {
     const Status status = original();

@@ -1,26 +1,48 @@
 #include "interpose/cudnn/packs.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
-#include <utility>
 
 namespace detshim::cudnn {
 namespace {
 
+// A program may not change a pack from two threads at once, so only finding its bindings needs care.
 struct Packs {
-  using Map = std::unordered_map<Descriptor, Bindings>;
+  struct Slot {
+    std::atomic<Descriptor> pack{};
+    Bindings bindings;
+  };
 
+  std::array<Slot, 4> slots;
+  std::atomic<std::size_t> other_count{0};
   std::mutex mutex;
-  Map live;
-  Map::node_type spare;
+  std::unordered_map<Descriptor, Bindings> others;
+  Bindings none;
+
+  Slot* slot_of(Descriptor pack) {
+    const auto found = std::ranges::find_if(slots, [pack](const Slot& slot) { return slot.pack == pack; });
+    return pack && found != slots.end() ? &*found : nullptr;
+  }
+
+  Bindings* find(Descriptor pack) {
+    if (Slot* slot = slot_of(pack)) return &slot->bindings;
+    if (other_count == 0) return nullptr;
+    const std::scoped_lock lock(mutex);
+    const auto found = others.find(pack);
+    return found == others.end() ? nullptr : &found->second;
+  }
 
   Bindings& at(Descriptor pack) {
-    if (spare && !live.contains(pack)) {
-      spare.key() = pack;
-      live.insert(std::exchange(spare, {}));
+    if (Bindings* known = find(pack)) return *known;
+    for (Slot& slot : slots) {
+      if (Descriptor free = nullptr; slot.pack.compare_exchange_strong(free, pack)) return slot.bindings;
     }
-    return live[pack];
+    const std::scoped_lock lock(mutex);
+    ++other_count;
+    return others[pack];
   }
 };
 
@@ -41,27 +63,31 @@ void* Bindings::operator[](std::int64_t id) const {
   return index < ids.size() && index < pointers.size() ? pointers[index] : nullptr;
 }
 
-void record_in_pack(Descriptor pack, Attribute name, std::int64_t count, const void* values) {
-  if (name != kPackIds && name != kPackPointers) return;
-  const std::scoped_lock lock(packs().mutex);
-  Bindings& bindings = packs().at(pack);
-  name == kPackIds ? assign(bindings.ids, values, count) : assign(bindings.pointers, values, count);
+[[gnu::hot]] void record_in_pack(Descriptor pack, Attribute name, std::int64_t count, const void* values) {
+  if (name == kPackIds) assign(packs().at(pack).ids, values, count);
+  if (name == kPackPointers) assign(packs().at(pack).pointers, values, count);
 }
 
-bool forget_pack(Descriptor pack) {
-  const std::scoped_lock lock(packs().mutex);
-  auto node = packs().live.extract(pack);
-  if (!node) return false;
-  node.mapped().ids.clear();
-  node.mapped().pointers.clear();
-  packs().spare = std::move(node);
-  return true;
+[[gnu::hot]] bool is_known_pack(Descriptor descriptor) { return packs().slot_of(descriptor) != nullptr; }
+
+[[gnu::hot]] bool forget_pack(Descriptor pack) {
+  Packs& all = packs();
+  if (Packs::Slot* slot = all.slot_of(pack)) {
+    slot->bindings.ids.clear();
+    slot->bindings.pointers.clear();
+    slot->pack.store(nullptr, std::memory_order_release);
+    return true;
+  }
+  if (all.other_count == 0) return false;
+  const std::scoped_lock lock(all.mutex);
+  const std::size_t erased = all.others.erase(pack);
+  all.other_count -= erased;
+  return erased > 0;
 }
 
-Bindings bindings_in(Descriptor pack) {
-  const std::scoped_lock lock(packs().mutex);
-  const auto found = packs().live.find(pack);
-  return found == packs().live.end() ? Bindings{} : found->second;
+const Bindings& bindings_in(Descriptor pack) {
+  const Bindings* found = packs().find(pack);
+  return found ? *found : packs().none;
 }
 
 }  // namespace detshim::cudnn

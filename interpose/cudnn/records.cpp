@@ -93,6 +93,11 @@ std::shared_ptr<Record> take_record(Descriptor descriptor) {
   return node ? std::move(node.mapped()) : nullptr;
 }
 
+Descriptor descriptor_behind(Descriptor descriptor) {
+  const auto record = find_record(descriptor);
+  return record ? record->descriptor : descriptor;
+}
+
 void record_attribute(Descriptor descriptor, Attribute name, ValueType type, std::int64_t count,
                       const void* values) {
   Record::Value value;

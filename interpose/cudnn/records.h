@@ -14,6 +14,15 @@ namespace detshim::cudnn {
 
 class EngineChoice;
 
+// The convolution in an operation graph.
+struct GraphConvolution {
+  std::optional<ConvGeometry> geometry;
+  bool is_fused;  // with other operations
+  double alpha;
+  double beta;
+  std::int64_t x_id, w_id, y_id;
+};
+
 struct Record {
   struct Value {
     std::vector<std::int64_t> integers;
@@ -25,14 +34,15 @@ struct Record {
 
   // For a graph, and the engine configurations and plans that came from its heuristics.
   std::shared_ptr<EngineChoice> choice;
-  // For a configuration.
-  Descriptor descriptor = nullptr;
+  // For a configuration. One from a steered list is only a name for another descriptor, which detshim owns:
+  // cuDNN can neither copy a configuration nor fill one twice, and listing them again is slow.
+  Descriptor descriptor = nullptr;  // the one that cuDNN knows it by
   std::uint64_t serial = 0;
   // For a configuration and a plan. Nothing: cuDNN would not say.
   std::optional<bool> deterministic;
   // For a finished plan, so that running it follows no links.
   std::uint64_t config_serial = 0;
-  bool is_convolution = false;
+  std::optional<GraphConvolution> convolution;
 
   // An empty value, or null, if the attribute was not set.
   [[nodiscard]] const Value& operator[](int attribute) const;
@@ -44,17 +54,11 @@ std::shared_ptr<Record> find_record(Descriptor descriptor);
 std::shared_ptr<Record> make_record(Descriptor descriptor);
 std::shared_ptr<Record> take_record(Descriptor descriptor);
 
+// What to give cuDNN in place of the program's descriptor.
+Descriptor descriptor_behind(Descriptor descriptor);
+
 void record_attribute(Descriptor descriptor, Attribute name, ValueType type, std::int64_t count,
                       const void* values);
-
-// The convolution in an operation graph.
-struct GraphConvolution {
-  std::optional<ConvGeometry> geometry;
-  bool is_fused;  // with other operations
-  double alpha;
-  double beta;
-  std::int64_t x_id, w_id, y_id;
-};
 
 std::optional<GraphConvolution> convolution_in(const Record* graph);
 

@@ -89,6 +89,13 @@ class Backend {
     return each;
   }
 
+  // A plan from a list with room for one, whose descriptor the caller may have used before.
+  Plan first_plan(const Descriptor& config) {
+    std::vector<Plan> plans;
+    add_plan(heuristic_configs(false, {config}).at(0), plans);
+    return plans.at(0);
+  }
+
   // Plans for the engines, named by index, that cuDNN marks as nondeterministic.
   std::vector<Plan> atomic_plans() {
     std::int64_t engines = 0;
@@ -128,20 +135,22 @@ class Backend {
   }
 
  private:
-  std::vector<Descriptor> heuristic_configs(bool stock) {
+  std::vector<Descriptor> heuristic_configs(bool stock,
+                                            std::vector<Descriptor> configs = std::vector<Descriptor>(64)) {
     const Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     link(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_);
     set(heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A});
     ok(cudnnBackendFinalize(heuristics.get()));
-    std::vector<Descriptor> configs(64);
     std::vector<void*> raw;
     raw.reserve(configs.size());
-    for (Descriptor& config : configs)
-      raw.push_back((config = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)).get());
+    for (Descriptor& config : configs) {
+      if (!config) config = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+      raw.push_back(config.get());
+    }
     std::int64_t count = 0;
     ok((stock ? DETSHIM_UNHOOKED(cudnnBackendGetAttribute) : &cudnnBackendGetAttribute)(
-        heuristics.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 64, &count,
-        static_cast<void*>(raw.data())));
+        heuristics.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raw),
+        &count, static_cast<void*>(raw.data())));
     configs.resize(count);
     return configs;
   }
@@ -226,6 +235,16 @@ BOOST_AUTO_TEST_CASE(deterministic_engines_are_listed_first_and_none_is_lost) {
   BOOST_TEST(was_in_order.size() == 2);
 }
 
+BOOST_AUTO_TEST_CASE(one_descriptor_used_for_every_list_gets_the_first_engine_of_each) {
+  const Descriptor config = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  for_each_problem([&](const ConvCase& c, ConvDirection direction) {
+    Backend roomy(c, direction);
+    Backend thrifty(c, direction);
+    BOOST_TEST(
+        (thrifty.run(thrifty.first_plan(config)).bits() == roomy.run(roomy.heuristic_plans().at(0)).bits()));
+  });
+}
+
 BOOST_AUTO_TEST_CASE(the_programs_ban_on_tensor_cores_is_kept) {
   for_each_problem([](const ConvCase& c, ConvDirection direction) {
     Backend backend(c, direction);
@@ -248,6 +267,21 @@ BOOST_AUTO_TEST_CASE(an_atomic_engine_that_the_program_insists_on_is_replaced) {
   });
   BOOST_TEST(varying_controls.contains(ConvDirection::data_gradient));
   BOOST_TEST(varying_controls.contains(ConvDirection::filter_gradient));
+}
+
+BOOST_AUTO_TEST_CASE(a_first_layers_filter_gradient_takes_the_own_kernel_with_any_workspace) {
+  const ConvCase c{64, 3, 32, 1, {66, 66}, {3, 3}, {1, 1}, {0, 0}, {1, 1}};
+  Backend stock(c, ConvDirection::filter_gradient);
+  BOOST_TEST_REQUIRE(stock.marks(true).at(0) == 1);
+  const auto atomic = stock.atomic_plans().at(0);
+  BOOST_TEST(distinct_results(5, [&] { return stock.run(atomic, true).bits(); }) > 1);
+  BOOST_TEST(stock.error(c, atomic) <= tolerance(DType::f32));
+  for (const bool is_rich : {true, false}) {
+    Backend backend(c, ConvDirection::filter_gradient);
+    const auto plans = backend.heuristic_plans();
+    for (int turn = 0; turn < 2; ++turn)
+      BOOST_TEST((backend.run(is_rich ? plans.front() : plans.back()).bits() == stock.run(atomic).bits()));
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -10,6 +10,8 @@ namespace {
 using Engine = std::optional<Notes>;  // nothing if it will not give its notes
 using Slot = const Engine*;
 
+int fetches = 0;  // of the whole list, which is slow in cuDNN
+
 Slot& slot_of(Descriptor descriptor) { return *static_cast<Slot*>(descriptor); }
 
 Status get_attribute(Descriptor descriptor, Attribute name, ValueType, std::int64_t capacity,
@@ -18,6 +20,7 @@ Status get_attribute(Descriptor descriptor, Attribute name, ValueType, std::int6
   if (name == kHeuristicsResults) {
     const auto& engines = *static_cast<std::vector<Engine>*>(descriptor);
     *count = std::ssize(engines);
+    fetches += capacity > 0 ? 1 : 0;
     for (std::int64_t i = 0; i < std::min(capacity, *count); ++i) slot_of(descriptors[i]) = &engines[i];
   } else if (name == kConfigEngine) {
     slot_of(descriptors[0]) = slot_of(descriptor);
@@ -32,23 +35,27 @@ Status get_attribute(Descriptor descriptor, Attribute name, ValueType, std::int6
 
 using Order = std::vector<std::size_t>;
 
-// The places in `engines` of what a program with room for `capacity` is shown.
-Order listed(std::vector<Engine> engines, std::size_t capacity, std::optional<int> filter_side) {
+Listing listing_of(std::vector<Engine>& engines, const std::optional<ConvGeometry>& geometry) {
   Library library{};
   library.get_attribute = get_attribute;
   library.create_descriptor = [](DescriptorType, Descriptor* made) {
     return *made = static_cast<void*>(new Slot{}), kSuccess;
   };
   library.destroy = [](Descriptor made) { return delete &slot_of(made), kSuccess; };
+  Listing listing;
+  fetches = 0;
+  BOOST_REQUIRE(list_deterministic_first(library, &engines, geometry, listing) == kSuccess);
+  BOOST_TEST(fetches <= 1);
+  return listing;
+}
+
+// The places in `engines` of what a program is shown.
+Order listed(std::vector<Engine> engines, std::optional<int> filter_side) {
   std::optional<ConvGeometry> geometry;
   if (filter_side) geometry.emplace().w = {{8, 8, 1, *filter_side, *filter_side}, {}};
-  std::vector<Slot> slots(capacity);
-  std::vector<Descriptor> configs(capacity);
-  std::ranges::transform(slots, configs.begin(), [](Slot& slot) { return static_cast<void*>(&slot); });
-  std::int64_t count = -1;
-  BOOST_REQUIRE(list_deterministic_first(library, &engines, geometry, configs, count) == kSuccess);
-  Order order(count);
-  for (std::int64_t i = 0; i < count; ++i) order[i] = slots.at(i) - engines.data();
+  Order order;
+  for (const auto& config : listing_of(engines, geometry).configs)
+    order.push_back(slot_of(config.get()) - engines.data());
   return order;
 }
 
@@ -71,13 +78,33 @@ BOOST_AUTO_TEST_CASE(only_a_small_filter_puts_exact_tensor_cores_before_a_leadin
   BOOST_TEST(engine_order({}, 9).empty());
 }
 
-BOOST_AUTO_TEST_CASE(a_program_with_little_room_is_shown_the_best_of_the_whole_list) {
+BOOST_AUTO_TEST_CASE(the_list_is_fetched_once_and_an_engine_without_notes_goes_last) {
   const std::vector<Engine> engines{Notes{kNondeterministicNote}, std::nullopt, Notes{kFftNote}, Notes{},
                                     Notes{kTensorCoreNote}};
-  BOOST_TEST((listed(engines, 9, 5) == Order{2, 3, 4, 0, 1}));
-  BOOST_TEST((listed(engines, 2, std::nullopt) == Order{2, 3}));
-  BOOST_TEST((listed(engines, 2, 3) == Order{4, 2}));
-  BOOST_TEST(listed({}, 2, 3).empty());
+  BOOST_TEST((listed(engines, 5) == Order{2, 3, 4, 0, 1}));
+  BOOST_TEST((listed(engines, std::nullopt) == Order{2, 3, 4, 0, 1}));
+  BOOST_TEST((listed(engines, 3) == Order{4, 2, 3, 0, 1}));
+  BOOST_TEST(listed({}, 3).empty());
+}
+
+BOOST_AUTO_TEST_CASE(only_a_narrow_filter_gradient_that_cudnn_would_add_atomically_takes_the_own_kernel) {
+  std::vector<Engine> engines{Notes{kNondeterministicNote}, Notes{}};
+  const auto takes_it = [&](const auto& change) {
+    ConvGeometry geometry{};
+    geometry.direction = ConvDirection::filter_gradient;
+    geometry.dtype = DType::f32;
+    geometry.x = {{8, 3, 1, 64, 64}, {}};
+    geometry.w = {{64, 3, 1, 3, 3}, {}};
+    change(geometry);
+    return listing_of(engines, geometry).takes_own_kernel;
+  };
+  BOOST_TEST(takes_it([](ConvGeometry&) {}));
+  BOOST_TEST(!takes_it([](ConvGeometry& g) { g.direction = ConvDirection::data_gradient; }));
+  BOOST_TEST(!takes_it([](ConvGeometry& g) { g.dtype = DType::f16; }));
+  BOOST_TEST(!takes_it([](ConvGeometry& g) { g.w.size[0] = 65; }));
+  BOOST_TEST(!takes_it([](ConvGeometry& g) { g.x.size[1] = g.w.size[1] = 4; }));
+  BOOST_TEST(!takes_it([](ConvGeometry& g) { g.x.size[1] = 6; }));
+  BOOST_TEST(!takes_it([&](ConvGeometry&) { std::swap(engines[0], engines[1]); }));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
