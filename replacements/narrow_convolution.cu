@@ -1,5 +1,6 @@
 // The filter gradient whose result fits a warp's registers. Each warp takes terms of its own, a term for each
 // lane to load, so the index arithmetic that bounds the general kernel is done once for a whole row of loads.
+// Changing the tile, the threads or the step changes results: see docs/upgrading.md.
 #include "replacements/convolution.cuh"
 
 namespace detshim {
@@ -67,7 +68,7 @@ __device__ __forceinline__ void load_term(const Convolution& job, const FilterPr
     xs[i / 4].at[i % 4] = inside ? __ldg(x + tap.offset) : 0;
   }
   // With channels last, each lane reads a line of its own, and every load pays for all 32.
-  if (g.y.stride[1] == 1 && columns >= kTile && reinterpret_cast<std::uintptr_t>(y) % kVectorBytes == 0) {
+  if (g.y.stride[1] == 1 && columns >= kTile && is_vector_aligned(y)) {
 #pragma unroll
     for (int i = 0; i < kTile; i += 4) ys[i / 4] = load_pack<4>(y + i);
   } else {

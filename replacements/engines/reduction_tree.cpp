@@ -38,8 +38,9 @@ TreeLevel plan_level(int positions, std::int64_t packs, bool is_first, bool is_s
 
 ReductionTree plan_tree(int rows, std::int64_t width, int element_bytes) {
   const std::int64_t row_bytes = width * element_bytes;
-  const std::int64_t packs = row_bytes % kVectorBytes == 0 ? row_bytes / kVectorBytes : width;
-  const bool is_few = rows <= kFewRows && row_bytes % kVectorBytes == 0;
+  const bool is_packed = row_bytes % kVectorBytes == 0;
+  const std::int64_t packs = is_packed ? row_bytes / kVectorBytes : width;
+  const bool is_few = rows <= kFewRows && is_packed;
   const bool is_small = row_bytes <= (is_few ? kSmallBytesInFewRows : kSmallBytes) / rows;
   ReductionTree tree{};
   for (int positions = rows;;) {
