@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "replacements/runtime/libc_dlsym.h"
+#include "base/libc_dlsym.h"
 
 namespace {
 

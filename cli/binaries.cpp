@@ -14,11 +14,11 @@
 #include <thread>
 
 #include "cli/commands.h"
-#include "kernel_db/declined.h"
-#include "kernel_db/ptx/deferral.h"
-#include "kernel_db/scan/cubin.h"
-#include "kernel_db/scan/image.h"
-#include "kernel_db/scan/ptx.h"
+#include "base/declined.h"
+#include "rewrite/analysis/deferral.h"
+#include "gpu_code/cubin.h"
+#include "gpu_code/image.h"
+#include "gpu_code/ptx_scan.h"
 
 namespace detshim::cli {
 namespace {

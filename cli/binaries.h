@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernel_db/database.h"
-#include "kernel_db/scan/finding.h"
+#include "gpu_code/finding.h"
 
 namespace detshim::cli {
 

@@ -3,7 +3,7 @@
 
 #include "cli/comparison.h"
 #include "cli/hunt.h"
-#include "kernel_db/names.h"
+#include "base/names.h"
 
 namespace detshim::cli {
 namespace {

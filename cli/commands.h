@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/settings.h"
+#include "formats/settings.h"
 #include "kernel_db/database.h"
 
 namespace detshim::cli {

@@ -8,7 +8,7 @@
 
 #include "cli/binaries.h"
 #include "cli/commands.h"
-#include "common/setting_values.h"
+#include "formats/setting_values.h"
 
 namespace detshim::cli {
 namespace {

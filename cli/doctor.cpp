@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/program_driver.h"
-#include "common/settings.h"
+#include "formats/settings.h"
 
 namespace detshim::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <fmt/ranges.h>
 
-#include "kernel_db/names.h"
+#include "base/names.h"
 
 namespace detshim::cli {
 namespace {

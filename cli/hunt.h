@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/traced_run.h"
-#include "common/counted.h"
+#include "base/counted.h"
 
 namespace detshim::cli {
 

@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/traced_run.h"
-#include "common/settings.h"
+#include "formats/settings.h"
 
 namespace detshim::cli {
 namespace {

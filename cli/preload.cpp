@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "cli/commands.h"
-#include "common/settings.h"
+#include "formats/settings.h"
 
 namespace detshim::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <stdexcept>
 
-#include "kernel_db/driver_version.h"
+#include "base/driver_version.h"
 
 namespace detshim::cli {
 

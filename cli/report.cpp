@@ -1,5 +1,5 @@
 // detshim report
-#include "common/report.h"
+#include "formats/report.h"
 
 #include <fmt/ranges.h>
 
@@ -11,7 +11,7 @@
 #include <set>
 
 #include "cli/commands.h"
-#include "common/counted.h"
+#include "base/counted.h"
 
 namespace detshim::cli {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/preload.h"
-#include "common/settings.h"
-#include "kernel_db/text.h"
+#include "formats/settings.h"
+#include "base/text.h"
 
 namespace detshim::cli {
 namespace {

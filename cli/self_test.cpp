@@ -7,8 +7,8 @@
 
 #include "cli/commands.h"
 #include "cli/program_driver.h"
-#include "common/settings.h"
-#include "kernel_db/text.h"
+#include "formats/settings.h"
+#include "base/text.h"
 
 namespace detshim::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <stdexcept>
 
 #include "cli/commands.h"
-#include "common/settings.h"
-#include "common/trace.h"
+#include "formats/settings.h"
+#include "formats/trace.h"
 
 namespace detshim::cli {
 

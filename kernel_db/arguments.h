@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "kernel_db/database.h"
-#include "kernel_db/declined.h"
-#include "kernel_db/dtype.h"
+#include "base/declined.h"
+#include "base/dtype.h"
 
 namespace detshim {
 

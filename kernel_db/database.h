@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel_db/hash.h"
-#include "kernel_db/names.h"
+#include "base/hash.h"
+#include "base/names.h"
 #include "kernel_db/signature.h"
 
 namespace detshim {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "kernel_db/dtype.h"
-#include "kernel_db/named_values.h"
+#include "base/dtype.h"
+#include "base/named_values.h"
 #include "kernel_db/pattern.h"
 #include "kernel_db/replacement_spec.h"
 

@@ -9,7 +9,7 @@
 #include <fstream>
 #include <set>
 
-#include "kernel_db/dtype.h"
+#include "base/dtype.h"
 #include "kernel_db/toml.h"
 
 namespace detshim {

@@ -17,12 +17,12 @@ detshim_fatbins(fatbins
   embedding.cu grid_sample.cu indexed_rows.cu losses.cu narrow_convolution.cu ordered_scatter.cu padding.cu page_hashes.cu prefix_scan.cu resample.cu
   resize.cu sparse_matmul.cu strided_rows.cu vision.cu engines/reduce_by_key.cu
   engines/row_reduce.cu engines/scatter_add.cu engines/sort_by_key.cu rewriter/fold.cu runtime/nothing.cu)
-detshim_embed(detshim_replacements replacements/runtime/kernel_images.h kernel_images ${fatbins})
+detshim_embed(detshim_replacements runtime/kernel_images.h kernel_images ${fatbins})
 
 # For the oldest GPU, because it is pasted into PTX for any.
 set(injected "${CMAKE_CURRENT_BINARY_DIR}/injected.ptx")
 detshim_device_code(rewriter/injected.cu "${injected}" -ptx -rdc=true -arch=compute_75)
-detshim_embed(detshim_replacements replacements/runtime/kernel_images.h injected_code "${injected}")
+detshim_embed(detshim_replacements runtime/kernel_images.h injected_code "${injected}")
 
 # Without this, sqrt would make every process load libm.
 set_source_files_properties(footprint.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno)

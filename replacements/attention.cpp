@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "replacements/family_plans.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

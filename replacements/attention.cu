@@ -1,5 +1,5 @@
 #include "replacements/attention.h"
-#include "replacements/engines/element.cuh"
+#include "base/element.cuh"
 
 namespace detshim::attention {
 

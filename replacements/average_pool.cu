@@ -1,5 +1,5 @@
 #include "replacements/average_pool.h"
-#include "replacements/engines/column_sums.cuh"
+#include "replacements/primitives/column_sums.cuh"
 
 namespace detshim {
 

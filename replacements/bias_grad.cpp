@@ -1,10 +1,10 @@
 // The gradient of a bias: for each channel, a sum over all other axes.
 #include "replacements/bias_grad.h"
 
-#include "replacements/engines/reduce_by_key.h"
-#include "replacements/engines/row_reduce.h"
+#include "replacements/primitives/reduce_by_key.h"
+#include "replacements/primitives/row_reduce.h"
 #include "replacements/replacements.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 

@@ -1,5 +1,5 @@
 #include "replacements/bias_grad.h"
-#include "replacements/engines/fold.cuh"
+#include "replacements/primitives/fold.cuh"
 
 namespace detshim {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

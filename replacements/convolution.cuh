@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replacements/convolution.h"
-#include "replacements/engines/atomic_pack.cuh"
+#include "replacements/primitives/atomic_pack.cuh"
 
 namespace detshim {
 

@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "kernel_db/dtype.h"
-#include "replacements/engines/arithmetic.h"
+#include "base/dtype.h"
+#include "base/arithmetic.h"
 
 namespace detshim {
 

@@ -4,7 +4,7 @@
 // So each position is rounded step for step as TensorFlow's GPU kernel rounds it, and its two kernels differ.
 #pragma once
 
-#include "replacements/engines/column_sums.h"
+#include "replacements/primitives/column_sums.h"
 #include "replacements/interpolation.h"
 
 namespace detshim {

@@ -3,9 +3,9 @@
 
 #include <limits>
 
-#include "replacements/engines/row_reduce.h"
+#include "replacements/primitives/row_reduce.h"
 #include "replacements/replacements.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

@@ -1,7 +1,7 @@
 #include <math_constants.h>
 
 #include "replacements/cross_entropy.h"
-#include "replacements/engines/fold.cuh"
+#include "replacements/primitives/fold.cuh"
 
 namespace detshim {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "replacements/engines/keys.h"
+#include "replacements/primitives/keys.h"
 
 namespace detshim {
 

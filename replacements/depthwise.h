@@ -1,7 +1,7 @@
 // The filter gradient of a depthwise convolution. The filter is [y][x][channel][multiplier] in both layouts.
 #pragma once
 
-#include "replacements/engines/column_sums.h"
+#include "replacements/primitives/column_sums.h"
 #include "replacements/interpolation.h"
 #include "replacements/sliding_window.h"
 

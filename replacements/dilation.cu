@@ -1,6 +1,6 @@
 #include "replacements/dilation.h"
-#include "replacements/engines/column_sums.cuh"
-#include "replacements/engines/computed_rows.cuh"
+#include "replacements/primitives/column_sums.cuh"
+#include "replacements/primitives/computed_rows.cuh"
 
 namespace detshim {
 

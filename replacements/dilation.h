@@ -4,7 +4,7 @@
 
 #include <cfloat>
 
-#include "replacements/engines/column_sums.h"
+#include "replacements/primitives/column_sums.h"
 #include "replacements/sliding_window.h"
 
 namespace detshim {

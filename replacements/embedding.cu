@@ -1,5 +1,5 @@
 #include "replacements/embedding.h"
-#include "replacements/engines/computed_rows.cuh"
+#include "replacements/primitives/computed_rows.cuh"
 
 namespace detshim {
 

@@ -7,9 +7,9 @@
 #include <limits>
 #include <optional>
 
-#include "replacements/engines/column_sums.h"
-#include "replacements/engines/plane_sums.h"
-#include "replacements/engines/reduce_by_key.h"
+#include "replacements/primitives/column_sums.h"
+#include "replacements/primitives/plane_sums.h"
+#include "replacements/primitives/reduce_by_key.h"
 #include "replacements/replacements.h"
 
 namespace detshim {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "replacements/family_plans.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 #include "replacements/spatial_transformer.h"
 
 namespace detshim {

@@ -2,8 +2,8 @@
 // type, as PyTorch's forward pass does.
 #pragma once
 
-#include "replacements/engines/column_sums.h"
-#include "replacements/engines/plane_sums.h"
+#include "replacements/primitives/column_sums.h"
+#include "replacements/primitives/plane_sums.h"
 #include "replacements/interpolation.h"
 #include "replacements/strided_axes.h"
 

@@ -1,4 +1,4 @@
-#include "replacements/engines/computed_rows.cuh"
+#include "replacements/primitives/computed_rows.cuh"
 #include "replacements/indexed_rows.h"
 
 namespace detshim {

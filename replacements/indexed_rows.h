@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "replacements/engines/element.h"
-#include "replacements/engines/keys.h"
+#include "base/element.h"
+#include "replacements/primitives/keys.h"
 
 namespace detshim {
 

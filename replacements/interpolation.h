@@ -1,7 +1,7 @@
 // Positions along one axis of an image.
 #pragma once
 
-#include "replacements/engines/arithmetic.h"
+#include "base/arithmetic.h"
 
 namespace detshim {
 

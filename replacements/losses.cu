@@ -1,5 +1,5 @@
-#include "replacements/engines/column_sums.cuh"
-#include "replacements/engines/plane_sums.cuh"
+#include "replacements/primitives/column_sums.cuh"
+#include "replacements/primitives/plane_sums.cuh"
 #include "replacements/losses.h"
 
 namespace detshim {

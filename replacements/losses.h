@@ -1,8 +1,8 @@
 // PyTorch's loss for images of class scores, and the labels' part of its CTC gradient.
 #pragma once
 
-#include "replacements/engines/column_sums.h"
-#include "replacements/engines/plane_sums.h"
+#include "replacements/primitives/column_sums.h"
+#include "replacements/primitives/plane_sums.h"
 
 namespace detshim {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 
-#include "replacements/engines/computed_rows.h"
-#include "replacements/engines/sort_by_key.h"
-#include "replacements/runtime/queue.h"
+#include "replacements/primitives/computed_rows.h"
+#include "replacements/primitives/sort_by_key.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

@@ -1,4 +1,4 @@
-#include "replacements/engines/atomic_pack.cuh"
+#include "replacements/primitives/atomic_pack.cuh"
 #include "replacements/ordered_scatter.h"
 
 namespace detshim {

@@ -1,4 +1,4 @@
-#include "replacements/engines/column_sums.cuh"
+#include "replacements/primitives/column_sums.cuh"
 #include "replacements/padding.h"
 
 namespace detshim {

@@ -1,7 +1,7 @@
 #include "replacements/prefix_scan.h"
 
 #include "replacements/family_plans.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

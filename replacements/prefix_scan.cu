@@ -1,7 +1,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "replacements/engines/element.cuh"
+#include "base/element.cuh"
 #include "replacements/prefix_scan.h"
 
 namespace detshim::prefix {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernel_db/arguments.h"
-#include "replacements/footprint.h"
+#include "runtime/footprint.h"
 
 namespace detshim {
 

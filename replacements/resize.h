@@ -2,7 +2,7 @@
 // the stretch of resized pixels that read it.
 #pragma once
 
-#include "replacements/engines/column_sums.h"
+#include "replacements/primitives/column_sums.h"
 #include "replacements/interpolation.h"
 
 namespace detshim {

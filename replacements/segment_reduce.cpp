@@ -1,6 +1,6 @@
 // Segment sums and products, sorted and unsorted.
-#include "replacements/engines/reduce_by_key.h"
-#include "replacements/engines/scatter_add.h"
+#include "replacements/primitives/reduce_by_key.h"
+#include "replacements/primitives/scatter_add.h"
 #include "replacements/replacements.h"
 
 namespace detshim {

@@ -7,7 +7,7 @@
 //   typical_readers()
 #pragma once
 
-#include "replacements/engines/column_sums.h"
+#include "replacements/primitives/column_sums.h"
 
 namespace detshim {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "replacements/engines/arithmetic.h"
+#include "base/arithmetic.h"
 
 namespace detshim {
 

@@ -1,5 +1,5 @@
-#include "replacements/engines/computed_rows.cuh"
-#include "replacements/engines/plane_sums.cuh"
+#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/primitives/plane_sums.cuh"
 #include "replacements/strided_rows.h"
 
 namespace detshim {

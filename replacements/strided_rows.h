@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "replacements/engines/keys.h"
-#include "replacements/engines/plane_sums.h"
+#include "replacements/primitives/keys.h"
+#include "replacements/primitives/plane_sums.h"
 #include "replacements/strided_axes.h"
 
 namespace detshim {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "kernel_db/dtype.h"
+#include "base/dtype.h"
 
 namespace detshim::torch {
 

@@ -1,4 +1,4 @@
-#include "replacements/engines/plane_sums.cuh"
+#include "replacements/primitives/plane_sums.cuh"
 #include "replacements/vision.h"
 
 namespace detshim {

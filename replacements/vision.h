@@ -2,7 +2,7 @@
 // for step as the forward pass rounds them, in the op's own type.
 #pragma once
 
-#include "replacements/engines/plane_sums.h"
+#include "replacements/primitives/plane_sums.h"
 #include "replacements/interpolation.h"
 #include "replacements/sliding_window.h"
 

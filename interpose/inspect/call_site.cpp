@@ -9,10 +9,10 @@
 #include <array>
 #include <csignal>
 
-#include "common/settings.h"
-#include "interpose/modules.h"
-#include "kernel_db/names.h"
-#include "replacements/runtime/libc_dlsym.h"
+#include "formats/settings.h"
+#include "interpose/loader/modules.h"
+#include "base/names.h"
+#include "base/libc_dlsym.h"
 
 namespace detshim::inspect {
 namespace {

@@ -9,7 +9,7 @@
 #include <map>
 #include <mutex>
 
-#include "kernel_db/declined.h"
+#include "base/declined.h"
 
 namespace detshim::inspect {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "replacements/page_hashes.h"
-#include "replacements/runtime/queue.h"
+#include "interpose/inspect/page_hashes.h"
+#include "runtime/queue.h"
 
 namespace detshim::inspect {
 

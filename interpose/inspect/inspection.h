@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "common/settings.h"
-#include "common/trace.h"
-#include "interpose/dispatch.h"
+#include "formats/settings.h"
+#include "formats/trace.h"
+#include "interpose/launch/dispatch.h"
 
 namespace detshim::inspect {
 

@@ -10,7 +10,7 @@
 #include <mutex>
 
 #include "interpose/inspect/inspection.h"
-#include "interpose/kernels.h"
+#include "interpose/launch/kernels.h"
 
 namespace detshim::inspect {
 namespace {

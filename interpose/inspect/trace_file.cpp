@@ -9,7 +9,7 @@
 #include <set>
 
 #include "interpose/inspect/inspection.h"
-#include "interpose/log.h"
+#include "interpose/report/log.h"
 
 namespace detshim::inspect {
 namespace {

@@ -1,13 +1,13 @@
 // Gives one input to every reader of outside data. Any other way out than their own errors is a bug.
 #pragma once
 
-#include "common/report.h"
-#include "common/settings.h"
-#include "kernel_db/declined.h"
-#include "kernel_db/names.h"
-#include "kernel_db/ptx/address_guess.h"
-#include "kernel_db/ptx/independent_threads.h"
-#include "kernel_db/scan/image.h"
+#include "formats/report.h"
+#include "formats/settings.h"
+#include "base/declined.h"
+#include "base/names.h"
+#include "rewrite/analysis/address_guess.h"
+#include "rewrite/analysis/independent_threads.h"
+#include "gpu_code/image.h"
 #include "kernel_db/signature_file.h"
 
 namespace detshim::fuzz {

@@ -2,9 +2,9 @@
 #define BOOST_TEST_MODULE generated
 #include <boost/test/unit_test.hpp>
 
-#include "kernel_db/declined.h"
-#include "replacements/rewriter/emit.h"
-#include "replacements/rewriter/windows.h"
+#include "base/declined.h"
+#include "rewrite/ptx/emit.h"
+#include "rewrite/ptx/windows.h"
 #include "tests/generated/generator.h"
 #include "tests/support/ptxas.h"
 

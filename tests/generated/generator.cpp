@@ -7,7 +7,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "kernel_db/text.h"
+#include "base/text.h"
 
 namespace detshim::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "kernel_db/dtype.h"
+#include "base/dtype.h"
 
 namespace detshim::test {
 

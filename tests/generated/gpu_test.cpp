@@ -5,7 +5,7 @@
 #include <boost/test/unit_test.hpp>
 #include <thread>
 
-#include "common/settings.h"
+#include "formats/settings.h"
 #include "tests/generated/generator.h"
 #include "tests/support/atomic_kernels.h"
 

@@ -1,7 +1,7 @@
-// Compiles only if interpose/cudnn/abi.h agrees with cuDNN's own headers.
+// Compiles only if interpose/steer/cudnn/abi.h agrees with cuDNN's own headers.
 #include <cudnn.h>
 
-#include "interpose/cudnn/abi.h"
+#include "interpose/steer/cudnn/abi.h"
 
 namespace detshim::cudnn {
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "replacements/engines/element.h"
+#include "base/element.h"
 
 namespace detshim::test {
 

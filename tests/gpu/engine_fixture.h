@@ -1,7 +1,7 @@
 // Runs the engines directly, with and without scratch.
 #pragma once
 
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 
 namespace detshim::test {
 

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "kernel_db/hash.h"
+#include "base/hash.h"
 #include "tests/support/atomic_kernels.h"
 
 namespace detshim::test {

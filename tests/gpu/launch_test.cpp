@@ -4,7 +4,7 @@
 #include <boost/test/unit_test.hpp>
 #include <thread>
 
-#include "replacements/engines/reduce_by_key.h"
+#include "replacements/primitives/reduce_by_key.h"
 #include "replacements/replacements.h"
 #include "tests/gpu/engine_fixture.h"
 #include "tests/gpu/segment_problem.h"

@@ -5,7 +5,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "interpose/libraries/handlers.h"
+#include "interpose/steer/handlers.h"
 #include "tests/gpu/device_array.h"
 #include "tests/gpu/unhooked.h"
 

@@ -1,8 +1,8 @@
-#include "replacements/engines/reduce_by_key.h"
+#include "replacements/primitives/reduce_by_key.h"
 
 #include <boost/test/unit_test.hpp>
 
-#include "replacements/engines/scatter_add.h"
+#include "replacements/primitives/scatter_add.h"
 #include "tests/gpu/engine_fixture.h"
 #include "tests/gpu/segment_problem.h"
 #include "tests/gpu/test_kernels.h"

@@ -1,4 +1,4 @@
-#include "replacements/engines/row_reduce.h"
+#include "replacements/primitives/row_reduce.h"
 
 #include <boost/test/unit_test.hpp>
 

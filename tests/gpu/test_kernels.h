@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "kernel_db/dtype.h"
+#include "base/dtype.h"
 
 namespace detshim::test {
 

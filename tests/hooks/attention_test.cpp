@@ -3,9 +3,9 @@
 #include <bit>
 #include <boost/test/unit_test.hpp>
 
-#include "common/settings.h"
+#include "formats/settings.h"
 #include "replacements/replacements.h"
-#include "replacements/runtime/queue.h"
+#include "runtime/queue.h"
 #include "tests/hooks/fake_driver.h"
 
 namespace detshim::test {

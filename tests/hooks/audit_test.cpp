@@ -1,7 +1,7 @@
 // Scanning at run time, the modes, and the report.
 #include <nlohmann/json.hpp>
 
-#include "interpose/hooks.h"
+#include "interpose/binding/hooks.h"
 #include "tests/hooks/fake_driver.h"
 #include "tests/hooks/run_probe.h"
 

@@ -5,9 +5,9 @@
 #include <boost/test/unit_test.hpp>
 #include <vector>
 
-#include "common/settings.h"
-#include "interpose/cudnn/handlers.h"
-#include "interpose/summary.h"
+#include "formats/settings.h"
+#include "interpose/steer/cudnn/handlers.h"
+#include "interpose/report/summary.h"
 #include "tests/hooks/fake_cudnn_backend.h"
 
 namespace detshim::cudnn {

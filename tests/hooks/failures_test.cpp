@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "common/settings.h"
+#include "formats/settings.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {

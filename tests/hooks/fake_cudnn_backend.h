@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "interpose/cudnn/abi.h"
+#include "interpose/steer/cudnn/abi.h"
 
 namespace detshim::cudnn {
 

@@ -1,7 +1,7 @@
 // detshim check and detshim hunt. The fake GPU runs no kernel, so replays are left to tests/frameworks.
 #include <nlohmann/json.hpp>
 
-#include "common/trace.h"
+#include "formats/trace.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {

@@ -1,5 +1,5 @@
 // NCCL's algorithm is pinned, and its kernels run as they are. The symbols are from NCCL 2.28.
-#include "kernel_db/text.h"
+#include "base/text.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {

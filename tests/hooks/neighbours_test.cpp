@@ -1,5 +1,5 @@
 // Living in someone else's process.
-#include "interpose/hooks.h"
+#include "interpose/binding/hooks.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {
@@ -38,7 +38,7 @@ BOOST_AUTO_TEST_CASE(it_needs_only_public_parts_of_libc) {
   }
 }
 
-// interpose/once.h says why.
+// base/once.h says why.
 BOOST_AUTO_TEST_CASE(it_does_not_use_call_once) {
   CHECK_LACKS(run("nm " + quoted(DETSHIM_LIBRARY)).out, "once_flag");
 }

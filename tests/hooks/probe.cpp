@@ -22,7 +22,7 @@
 #include <string_view>
 #include <thread>
 
-#include "interpose/hooks.h"
+#include "interpose/binding/hooks.h"
 #include "tests/hooks/fake_driver.h"
 
 namespace {

@@ -1,6 +1,6 @@
 // Every hook, by every route.
 #define BOOST_TEST_MODULE hooks
-#include "interpose/hooks.h"
+#include "interpose/binding/hooks.h"
 #include "tests/hooks/fake_driver.h"
 #include "tests/hooks/run_probe.h"
 

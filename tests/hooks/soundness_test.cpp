@@ -1,5 +1,5 @@
 // A verdict holds for the code that runs, and bad news comes before the program can use a result.
-#include "replacements/rewriter/job.h"
+#include "rewrite/accumulate/job.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {

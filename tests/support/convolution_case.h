@@ -5,7 +5,7 @@
 #include <ostream>
 #include <vector>
 
-#include "interpose/cudnn/convolution_shape.h"
+#include "interpose/steer/cudnn/convolution_shape.h"
 
 namespace detshim::test {
 

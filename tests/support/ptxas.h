@@ -3,7 +3,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "replacements/rewriter/emit.h"
+#include "rewrite/ptx/emit.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {

@@ -3,9 +3,9 @@
 #include <random>
 #include <ranges>
 
-#include "replacements/engines/keys.h"
-#include "replacements/engines/reduction_tree.h"
-#include "replacements/engines/scatter_add.h"
+#include "replacements/primitives/keys.h"
+#include "replacements/primitives/reduction_tree.h"
+#include "replacements/primitives/scatter_add.h"
 #include "tests/support/convolution_case.h"
 
 namespace detshim::test {

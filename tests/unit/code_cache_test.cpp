@@ -1,5 +1,5 @@
 // What the cache of rewritten kernels trusts, and what it removes.
-#include "replacements/rewriter/code_cache.h"
+#include "rewrite/accumulate/code_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

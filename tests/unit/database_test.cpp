@@ -5,7 +5,7 @@
 
 #include "kernel_db/arguments.h"
 #include "kernel_db/signature_file.h"
-#include "kernel_db/text.h"
+#include "base/text.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {

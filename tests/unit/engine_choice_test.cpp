@@ -1,4 +1,4 @@
-#include "interpose/cudnn/engine_choice.h"
+#include "interpose/steer/cudnn/engine_choice.h"
 
 #include <boost/test/unit_test.hpp>
 

@@ -1,4 +1,4 @@
-#include "interpose/cudnn/engine_order.h"
+#include "interpose/steer/cudnn/engine_order.h"
 
 #include <algorithm>
 #include <boost/test/unit_test.hpp>

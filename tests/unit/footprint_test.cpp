@@ -1,5 +1,5 @@
 // What DETSHIM_VERIFY takes for rounding.
-#include "replacements/footprint.h"
+#include "runtime/footprint.h"
 
 #include <boost/test/unit_test.hpp>
 #include <numeric>

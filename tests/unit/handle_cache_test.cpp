@@ -1,4 +1,4 @@
-#include "interpose/handle_cache.h"
+#include "base/handle_cache.h"
 
 #include <boost/test/unit_test.hpp>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "interpose/cudnn/packs.h"
+#include "interpose/steer/cudnn/packs.h"
 
 #include <array>
 #include <boost/test/unit_test.hpp>

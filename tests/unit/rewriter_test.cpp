@@ -3,14 +3,14 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "kernel_db/declined.h"
-#include "kernel_db/ptx/address_guess.h"
-#include "kernel_db/scan/image.h"
-#include "replacements/rewriter/code_cache.h"
-#include "replacements/rewriter/emit.h"
-#include "replacements/rewriter/exact_sum.h"
-#include "replacements/rewriter/stamps.h"
-#include "replacements/rewriter/windows.h"
+#include "base/declined.h"
+#include "rewrite/analysis/address_guess.h"
+#include "gpu_code/image.h"
+#include "rewrite/accumulate/code_cache.h"
+#include "rewrite/ptx/emit.h"
+#include "rewrite/accumulate/exact_sum.h"
+#include "rewrite/accumulate/launch_ids.h"
+#include "rewrite/ptx/windows.h"
 #include "tests/support/process.h"
 #include "tests/support/ptxas.h"
 

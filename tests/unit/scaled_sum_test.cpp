@@ -1,4 +1,4 @@
-#include "replacements/engines/scaled_sum.h"
+#include "replacements/primitives/scaled_sum.h"
 
 #include <algorithm>
 #include <boost/test/unit_test.hpp>

@@ -4,7 +4,7 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "kernel_db/scan/image.h"
+#include "gpu_code/image.h"
 #include "tests/fuzz/readers.h"
 #include "tests/support/process.h"
 

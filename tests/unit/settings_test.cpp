@@ -1,10 +1,10 @@
-#include "common/settings.h"
+#include "formats/settings.h"
 
 #include <pwd.h>
 
 #include <boost/test/unit_test.hpp>
 
-#include "common/setup.h"
+#include "formats/setup.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {

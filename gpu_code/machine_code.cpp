@@ -1,0 +1,176 @@
+// NVIDIA does not publish the encoding. This is what nvdisasm shows for sm_70 to sm_120, and
+// tests/unit/scan_test.cpp checks it against what ptxas makes of each form of atomic.
+#include "gpu_code/machine_code.h"
+
+#include <algorithm>
+
+#include "gpu_code/cas_loops.h"
+
+namespace detshim {
+namespace {
+
+// Opcodes, without the three bits that give the operands' form.
+// clang-format off
+enum Opcode : std::uint16_t {
+  kMov = 0x002, kFsetp = 0x00b, kIsetp = 0x00c, kPlop3 = 0x01c,
+  kFmul = 0x020, kFadd = 0x021, kFfma = 0x023, kDmul = 0x028, kDadd = 0x029, kDsetp = 0x02a, kDfma = 0x02b,
+  kHadd2 = 0x030, kHfma2 = 0x031, kHmul2 = 0x032, kHsetp2 = 0x034, kHfma2MmaOrIadd = 0x035,
+  kFmul2 = 0x04a, kFfma2 = 0x049, kFadd2 = 0x04b, kFirstUniform = 0x050,
+  kFirstConversion = 0x100, kMufu = 0x108, kLastConversion = 0x113, kCallAbsolute = 0x143, kCallRelative = 0x144,
+  kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLds = 0x184,
+  kAtom = 0x18a, kAtomCas = 0x18b, kAtomsCas = 0x18d, kRed = 0x18e, kMembar = 0x192, kAtomg = 0x1a8, kAtomgCas = 0x1a9,
+  // From sm_90 on
+  kFloatAtom = 0x1a2, kFloatAtomg = 0x1a3, kFloatMulticastLoad = 0x1a5, kFloatRed = 0x1a6,
+  kTensorReduce = 0x1b6, kBulkReduce = 0x1bb,
+};
+// clang-format on
+
+constexpr int kZeroRegister = 255;
+
+struct Word {
+  std::uint64_t halves[2];
+
+  // No field here straddles the halves.
+  [[nodiscard]] int bits(int first, int count) const {
+    return static_cast<int>(halves[first / 64] >> first % 64 & ((1U << count) - 1));
+  }
+  [[nodiscard]] int opcode() const { return bits(0, 9); }
+  [[nodiscard]] int form() const { return bits(9, 3); }
+  [[nodiscard]] bool is_predicated() const { return bits(12, 4) != 7; }
+  [[nodiscard]] int d() const { return bits(16, 8); }
+  [[nodiscard]] int a() const { return bits(24, 8); }
+  [[nodiscard]] int b() const { return bits(32, 8); }
+  [[nodiscard]] int c() const { return bits(64, 8); }
+  [[nodiscard]] int type() const { return bits(73, 3); }
+  [[nodiscard]] bool adds() const { return bits(87, 3) == 0; }
+  [[nodiscard]] bool is_swap() const {
+    return opcode() == kAtomCas || opcode() == kAtomsCas || opcode() == kAtomgCas;
+  }
+};
+
+Word word_at(Bytes code, std::size_t index) {
+  Word word{};
+  std::memcpy(&word, code.data() + index * sizeof(Word), sizeof(Word));
+  return word;
+}
+
+std::vector<int> registers_from(int first, int count) {
+  std::vector<int> registers;
+  for (int id = first; id < std::min(first + count, kZeroRegister); ++id) registers.push_back(id);
+  return registers;
+}
+
+// With the zero register as an operand, these convert or load a constant.
+bool is_float_arithmetic(Word word, int architecture) {
+  const int opcode = word.opcode();
+  const bool is_float = opcode == kFmul || opcode == kFadd || opcode == kFfma || opcode == kDmul ||
+                        opcode == kDadd || opcode == kDfma || (opcode >= kHadd2 && opcode <= kHmul2) ||
+                        (opcode == kHfma2MmaOrIadd && architecture < 100) ||
+                        (opcode >= kFfma2 && opcode <= kFadd2 && architecture >= 100);
+  const bool adds_zero =
+      (opcode == kFadd || opcode == kHadd2) && word.form() == 1 && word.b() == kZeroRegister;
+  return opcode == kMufu || (is_float && word.a() != kZeroRegister && !adds_zero);
+}
+
+Instruction decode(Word word, int architecture) {
+  using enum Instruction::Kind;
+  const int opcode = word.opcode();
+  Instruction instruction{.predicated = word.is_predicated()};
+  if (word.is_swap()) {
+    const bool returns_value = word.form() == 1;
+    const auto operand = [](int id) { return id == kZeroRegister ? -1 : id; };
+    return {swap,
+            true,
+            registers_from(word.d(), returns_value ? std::max(word.type(), 1) : 0),
+            {operand(word.b()), operand(word.c())}};
+  }
+  if (opcode == kLd || opcode == kLdg || opcode == kLds || opcode == kAtom || opcode == kAtomg) {
+    const bool is_wide = opcode <= kLds && word.type() > 4;
+    return {load, word.is_predicated(), registers_from(word.d(), is_wide ? 2 * (word.type() - 4) : 1)};
+  }
+  if (opcode == kCallAbsolute || opcode == kCallRelative) return {call};
+  if (opcode == kLdc) return {other, word.is_predicated(), registers_from(word.d(), 1)};
+  const bool is_conversion = opcode >= kFirstConversion && opcode <= kLastConversion;
+  if ((opcode >= kFirstUniform && !is_conversion) || opcode == kPlop3) return {};
+
+  // Fields that an instruction does not use hold 0, and would read as register 0.
+  const bool is_test = opcode == kFsetp || opcode == kIsetp || opcode == kDsetp || opcode == kHsetp2;
+  const bool has_one_operand = opcode == kMov || is_conversion;
+  if (!has_one_operand) instruction.reads.push_back(word.a());
+  if (word.form() == 1) instruction.reads.push_back(word.b());
+  constexpr std::array kWithThreeOperands{0x010, 0x011, 0x012, 0x016, 0x019, 0x023,
+                                          0x024, 0x025, 0x02b, 0x031, 0x049};
+  const bool has_third = std::ranges::count(kWithThreeOperands, opcode) > 0 ||
+                         (architecture < 100 && (opcode == kHfma2MmaOrIadd)) || opcode == kDadd;
+  if (has_third) instruction.reads.push_back(word.c());
+  std::erase(instruction.reads, kZeroRegister);
+  if (is_test) {
+    const int relation = word.bits(76, 3);
+    const bool is_equality = relation == 2 || relation == 5;
+    instruction.kind = is_equality ? other : ordering_test;
+    return instruction;
+  }
+  instruction.writes = registers_from(word.d(), 1);
+  if (is_float_arithmetic(word, architecture)) instruction.kind = float_arithmetic;
+  return instruction;
+}
+
+Finding judge_swap(Bytes code, std::size_t index, int architecture) {
+  std::vector<Instruction> before;
+  for (std::size_t at = index - std::min(index, kSwapWindow); at <= index; ++at) {
+    before.push_back(decode(word_at(code, at), architecture));
+  }
+  return classify_swap(before);
+}
+
+// A generation can give atomics other opcodes, as sm_90 did.
+bool is_known(int architecture) {
+  constexpr std::array kKnown{70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121};
+  return std::ranges::count(kKnown, architecture) > 0;
+}
+
+bool watches_memory(Word word, int architecture) {
+  const int opcode = word.opcode();
+  if (opcode != kLd && opcode != kLdg) return opcode == kAtom || opcode == kAtomg || opcode == kMembar;
+  // A load that is neither weak nor of constants.
+  return architecture < 80 ? word.bits(79, 2) >= 2 : word.bits(77, 4) > 4;
+}
+
+Finding judge(Word word, int architecture) {
+  switch (word.opcode()) {
+    case kAtom:
+    case kAtomg:
+    case kRed: {
+      const bool is_float = word.type() == 3 || word.type() == 4 || word.type() == 6;
+      return architecture < 90 && is_float && word.adds() ? kAtomicAdd : Finding{};
+    }
+    case kFloatAtom:
+    case kFloatAtomg:
+    case kFloatRed: return architecture >= 90 && word.adds() ? kAtomicAdd : Finding{};
+    case kFloatMulticastLoad: return architecture >= 90 && word.adds() ? kMulticastAdd : Finding{};
+    // The element type is in a tensor map, which only the running program has.
+    case kTensorReduce: return architecture >= 90 && word.adds() ? kBulkAdd : Finding{};
+    case kBulkReduce:
+      return architecture >= 90 && word.adds() && word.bits(81, 4) >= 4 ? kBulkAdd : Finding{};
+    default: return {};
+  }
+}
+
+}  // namespace
+
+void scan_machine_code(Bytes code, int architecture, Function& function) {
+  if (architecture < kOldestMachineCode) return function.finding.worsen(kOldMachineCode);
+  if (!is_known(architecture)) function.finding.worsen(kNewMachineCode);
+  for (std::size_t index = 0; index < code.size() / sizeof(Word); ++index) {
+    const Word word = word_at(code, index);
+    if (word.opcode() < kCallAbsolute) continue;
+    if (word.opcode() <= kCallRelative && word.form() == 1) function.calls_through_pointer = true;
+    if (watches_memory(word, architecture)) function.finding.worsen(kWatchesMemory);
+    if (word.opcode() < kAtom) continue;
+    function.finding.worsen(word.is_swap() ? judge_swap(code, index, architecture)
+                                           : judge(word, architecture));
+    if (function.finding.verdict == Verdict::nondeterministic) return;
+  }
+}
+
+}  // namespace detshim

@@ -1,0 +1,260 @@
+#include "interpose/graphs/copies.h"
+
+#include <cstring>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "interpose/graphs/nodes.h"
+#include "interpose/report/log.h"
+#include "interpose/hooks/progress.h"
+#include "rewrite/accumulate/launch_ids.h"
+#include "runtime/captured_scratch.h"
+#include "runtime/graphs.h"
+
+namespace detshim {
+namespace {
+
+using rewriter::Word;
+
+// What one executable, or one node of it, has to itself.
+struct Resources {
+  std::vector<rewriter::HeldStamp> stamps;
+  std::multimap<cuuint64_t, ScratchClaim> scratch;  // by capture
+  std::list<HostCall> host_calls;
+};
+
+struct Executables {
+  std::mutex mutex;
+  std::map<CUgraphExec, std::map<CUgraphNode, std::shared_ptr<const Resources>>> resources;
+};
+
+Executables& executables() {
+  static auto* all = new Executables;
+  return *all;
+}
+
+// A kernel node's description, with copies of its arguments.
+class KernelCopy {
+ public:
+  explicit KernelCopy(CUgraphNode node) : node_(node) {
+    check(driver().GraphKernelNodeGetParams(node, &description_), "read a graph's node");
+    if (!description_.kernelParams) return;
+    const std::vector<std::size_t> sizes = parameter_sizes(kernel_of(description_));
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      arguments.emplace_back(static_cast<const char*>(description_.kernelParams[i]), sizes[i]);
+  }
+
+  [[nodiscard]] std::string_view name() const { return name_of(description_.func); }
+
+  void write() {
+    std::vector<void*> addresses(arguments.size());
+    std::ranges::transform(arguments, addresses.begin(), [](std::string& bytes) { return bytes.data(); });
+    description_.kernelParams = addresses.data();
+    description_.extra = nullptr;
+    check(driver().GraphKernelNodeSetParams(node_, &description_), "change a graph's node");
+  }
+
+  std::vector<std::string> arguments;
+
+ private:
+  CUgraphNode node_;
+  KernelNode description_{};
+};
+
+// Changes the start of `bytes` as a struct. Returns whether that changed anything.
+template <class Struct, class Change>
+bool change_as(char* bytes, const Change& change) {
+  const std::string before(bytes, sizeof(Struct));
+  Struct value{};
+  std::memcpy(&value, bytes, sizeof(value));
+  change(value);
+  std::memcpy(bytes, &value, sizeof(value));
+  return before != std::string_view(bytes, sizeof(value));
+}
+
+// While it lives, a graph is set up for one executable. That takes a snapshot, so the graph can be put back.
+class Fitting {
+ public:
+  Fitting(std::vector<CapturedRange> ranges, const Resources* earlier) : ranges_(std::move(ranges)) {
+    // An executable's launches run in order, so it can keep the scratch that it had.
+    if (earlier) reusable_ = earlier->scratch;
+  }
+  ~Fitting() {
+    for (const auto& undo : undoings_) best_effort(undo);
+  }
+  Fitting(const Fitting&) = delete;
+  Fitting& operator=(const Fitting&) = delete;
+
+  std::shared_ptr<const Resources> fit(CUgraph graph) {
+    for (std::list<Level> levels{{graph}}; !levels.empty(); levels.pop_front()) {
+      for (CUgraphNode node : nodes_of(levels.front().graph)) fit_node(node, levels);
+    }
+    if (resources_->stamps.empty() && resources_->scratch.empty() && resources_->host_calls.empty())
+      return nullptr;
+    CUuserObject object = tie_to_graph(graph, resources_);
+    undoings_.emplace_back([=] { driver().GraphReleaseUserObject(graph, object, 1); });
+    return resources_;
+  }
+
+ private:
+  // The graph itself, or one that is embedded in it.
+  struct Level {
+    CUgraph graph;
+    Nodes path{};                                // the nodes that embed it, outermost first
+    std::map<Word, Word> stamps{};               // old and new
+    std::map<cuuint64_t, CUdeviceptr> shifts{};  // of each capture's scratch
+  };
+  struct Use {
+    cuuint64_t capture;
+    CUdeviceptr shift;
+    Nodes last_path;
+  };
+
+  static bool runs_before(const Nodes& first, const Nodes& second) {
+    const auto [one, other] = std::ranges::mismatch(first, second);
+    return one != first.end() && other != second.end() && come_before({*one}, {*other});
+  }
+
+  CUdeviceptr shift_for(CapturedRange whole, const Nodes& path) {
+    for (Use& use : uses_) {
+      if (use.capture != whole.capture || !runs_before(use.last_path, path)) continue;
+      use.last_path = path;
+      return use.shift;
+    }
+    for (const CapturedRange& range : ranges_) {
+      if (range.capture != whole.capture) continue;
+      whole.begin = std::min(whole.begin, range.begin);
+      whole.end = std::max(whole.end, range.end);
+    }
+    const auto earlier = reusable_.extract(whole.capture);
+    const ScratchClaim claim = earlier ? earlier.mapped() : claim_scratch(whole);
+    resources_->scratch.emplace(whole.capture, claim);
+    return uses_.emplace_back(Use{whole.capture, *claim - whole.begin, path}).shift;
+  }
+
+  // Only detshim has addresses in its scratch, so any word that looks like one is one.
+  bool move_scratch(std::span<char> bytes, Level& level) {
+    bool moved = false;
+    for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= bytes.size(); at += sizeof(CUdeviceptr)) {
+      moved |= change_as<CUdeviceptr>(&bytes[at], [&](CUdeviceptr& word) {
+        const auto range = std::ranges::find_if(
+            ranges_, [word](const CapturedRange& one) { return word >= one.begin && word < one.end; });
+        if (range == ranges_.end()) return;
+        if (!level.shifts.contains(range->capture))
+          level.shifts[range->capture] = shift_for(*range, level.path);
+        word += level.shifts[range->capture];
+      });
+    }
+    return moved;
+  }
+
+  void restamp(rewriter::Job& job, unsigned*& progress, Level& level) {
+    Word& stamp = level.stamps[job.stamp];
+    if (stamp == 0) stamp = *resources_->stamps.emplace_back(rewriter::hold_stamp());
+    rewriter::Pool::restamp(job, progress, stamp);
+  }
+
+  void fit_kernel(CUgraphNode node, Level& level) {
+    KernelCopy before(node);
+    KernelCopy kernel = before;
+    bool is_changed = false;
+    if (kernel.name() == rewriter::kFoldName) {
+      is_changed = change_as<rewriter::FoldParams>(
+          kernel.arguments.at(0).data(),
+          [&](rewriter::FoldParams& fold) { restamp(fold.job, fold.progress, level); });
+    } else if (kernel.name().starts_with(rewriter::kNamePrefix)) {
+      is_changed = change_as<rewriter::Extra>(kernel.arguments.back().data(), [&](rewriter::Extra& extra) {
+        restamp(extra.job, extra.grouping.progress, level);
+      });
+    } else {
+      for (std::string& argument : kernel.arguments) is_changed |= move_scratch(argument, level);
+    }
+    if (!is_changed) return;
+    undoings_.emplace_back([before]() mutable { before.write(); });
+    kernel.write();
+  }
+
+  template <class Description, class Change>
+  void fit_other(CUgraphNode node, CUresult (*get)(CUgraphNode, Description*),
+                 CUresult (*set)(CUgraphNode, const Description*), const Change& change) {
+    Description description;
+    check(get(node, &description), "read a graph's node");
+    const Description before = description;
+    if (!change(description)) return;
+    undoings_.emplace_back([=] { set(node, &before); });
+    check(set(node, &description), "change a graph's node");
+  }
+
+  void fit_node(CUgraphNode node, std::list<Level>& levels) {
+    const Driver& cu = driver();
+    Level& level = levels.front();
+    const auto move = [&](auto& description) {
+      return move_scratch({reinterpret_cast<char*>(&description), sizeof(description)}, level);
+    };
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    check(cu.GraphNodeGetType(node, &type), "read a graph's node");
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
+      fit_kernel(node, level);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
+      fit_other(node, cu.GraphMemsetNodeGetParams, cu.GraphMemsetNodeSetParams, move);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+      fit_other(node, cu.GraphMemcpyNodeGetParams, cu.GraphMemcpyNodeSetParams, move);
+    } else if (type == CU_GRAPH_NODE_TYPE_HOST && rewriter::failure_notes.load()) {
+      fit_other(
+          node, cu.GraphHostNodeGetParams, cu.GraphHostNodeSetParams, [this](CUDA_HOST_NODE_PARAMS& call) {
+            call = {&HostCall::run, &resources_->host_calls.emplace_back(HostCall{call.fn, call.userData})};
+            return true;
+          });
+    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
+      Level& child = levels.emplace_back(Level{nullptr, level.path});
+      child.path.push_back(node);
+      check(cu.GraphChildGraphNodeGetGraph(node, &child.graph), "read a graph's node");
+    }
+  }
+
+  std::vector<CapturedRange> ranges_;
+  std::multimap<cuuint64_t, ScratchClaim> reusable_;
+  std::shared_ptr<Resources> resources_ = std::make_shared<Resources>();
+  std::vector<Use> uses_;
+  std::vector<std::function<void()>> undoings_;
+};
+
+std::shared_ptr<const Resources> resources_of(CUgraphExec executable, CUgraphNode node) {
+  const std::scoped_lock lock(executables().mutex);
+  return executables().resources[executable][node];
+}
+
+void give(CUgraphExec executable, CUgraphNode node, std::shared_ptr<const Resources> resources) {
+  const std::scoped_lock lock(executables().mutex);
+  executables().resources[executable][node] = std::move(resources);
+}
+
+}  // namespace
+
+CUresult with_own_resources(const CUgraphExec* executable, bool exists, CUgraphNode child, CUgraph graph,
+                            const std::function<CUresult()>& call) {
+  std::vector<CapturedRange> ranges = captured_ranges();
+  if (!executable || !graph || (ranges.empty() && !rewriter::failure_notes.load())) return call();
+  Fitting fitting(std::move(ranges), exists ? resources_of(*executable, child).get() : nullptr);
+  const auto resources = fitting.fit(graph);
+  const CUresult status = call();
+  if (status == CUDA_SUCCESS) give(*executable, child, resources);
+  return status;
+}
+
+Word stamp_in(CUgraphExec executable, CUgraphNode node) {
+  if (!resources_of(executable, node))
+    give(executable, node, std::make_shared<Resources>(Resources{{rewriter::hold_stamp()}, {}, {}}));
+  return *resources_of(executable, node)->stamps.at(0);
+}
+
+CUresult on_destroy_executable(CUresult (*real)(CUgraphExec), CUgraphExec executable) {
+  {
+    const std::scoped_lock lock(executables().mutex);
+    executables().resources.erase(executable);
+  }
+  return real(executable);
+}
+
+}  // namespace detshim

@@ -1,0 +1,57 @@
+#include "interpose/hooks/progress.h"
+
+#include "interpose/report/log.h"
+#include "interpose/launch/waiting.h"
+
+namespace detshim {
+namespace {
+
+// Gives `enqueue` a record that the driver's one call frees.
+template <class Call, class Enqueue>
+CUresult with_record(const Call& call, const Enqueue& enqueue) {
+  auto* record = new Call(call);
+  const CUresult status = enqueue(record);
+  if (status != CUDA_SUCCESS) delete record;
+  return status;
+}
+
+}  // namespace
+
+void HostCall::run(void* call) noexcept {
+  best_effort(report_failures);
+  const auto [function, data] = *static_cast<const HostCall*>(call);
+  function(data);
+}
+
+// A captured one is seen to when its graph is instantiated.
+CUresult on_host_function(CUresult (*real)(CUstream, CUhostFn, void*), CUstream stream, CUhostFn function,
+                          void* data) {
+  note_waiting_work();
+  if (!function || !rewriter::failure_notes.load() || is_capturing(stream))
+    return real(stream, function, data);
+  const auto run_once = [](void* call) {
+    HostCall::run(std::unique_ptr<HostCall>(static_cast<HostCall*>(call)).get());
+  };
+  return with_record(HostCall{function, data}, [&](void* record) { return real(stream, run_once, record); });
+}
+
+CUresult on_host_function_ptsz(CUresult (*real)(CUstream, CUhostFn, void*), CUstream stream,
+                               CUhostFn function, void* data) {
+  return on_host_function(real, stream ? stream : CU_STREAM_PER_THREAD, function, data);
+}
+
+CUresult on_stream_callback(CUresult (*real)(CUstream, CUstreamCallback, void*, unsigned), CUstream stream,
+                            CUstreamCallback function, void* data, unsigned flags) {
+  using Call = std::pair<CUstreamCallback, void*>;
+  note_waiting_work();
+  if (!function || !rewriter::failure_notes.load()) return real(stream, function, data, flags);
+  const auto run_once = [](CUstream own, CUresult status, void* record) {
+    const std::unique_ptr<Call> call(static_cast<Call*>(record));
+    best_effort(report_failures);
+    call->first(own, status, call->second);
+  };
+  return with_record(Call{function, data},
+                     [&](void* record) { return real(stream, run_once, record, flags); });
+}
+
+}  // namespace detshim

@@ -1,0 +1,298 @@
+#include "interpose/launch/images.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "base/handle_cache.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/steer/xla.h"
+#include "interpose/report/log.h"
+#include "interpose/loader/modules.h"
+#include "interpose/report/report_file.h"
+#include "base/names.h"
+#include "gpu_code/image.h"
+#include "runtime/driver.h"
+
+namespace detshim {
+namespace {
+
+constexpr char kImageNotFound[] = "its image could not be found";
+
+// What nvcc registers with the runtime in place of a fatbin.
+struct Wrapper {
+  static constexpr std::uint32_t kMagic = 0x466243b1;
+  std::uint32_t magic;
+  std::uint32_t version;
+  const char* fatbin;
+};
+
+// A library's code is loaded for all the GPUs at once, and perhaps with no context current.
+const std::set<int>& visible_architectures() {
+  static const auto* all = [] {
+    int count = 0;
+    check(driver().DeviceGetCount(&count), "count the GPUs");
+    std::set<int> found;
+    for (CUdevice device = 0; device < count; ++device) found.insert(architecture_of(device));
+    return new std::set(found);
+  }();
+  return *all;
+}
+
+// What one architecture would run of some images.
+class Scan : public std::enable_shared_from_this<Scan> {
+ public:
+  Scan(std::span<const Bytes> images, int architecture, bool is_constant)
+      : architecture_(architecture), is_constant_(is_constant) {
+    for (const Bytes image : images) {
+      try {
+        add(image);
+      } catch (const ScanError& error) {
+        failure_ = error.what();
+      }
+    }
+  }
+
+  Examination look_up(const std::string& symbol, Examination result) const {
+    if (!failure_.empty()) result.failure = "its image could not be read: " + failure_;
+    const auto found = kernels_.find(symbol);
+    if (found == kernels_.end()) return result;
+    const auto self = shared_from_this();
+    const Known& known = found->second;
+    result.beside = [self, result](const std::string& other) { return self->look_up(other, result); };
+    result.finding = known.finding;
+    result.is_from_library = is_constant_;
+    if (const auto own = variables_.find(known.image.data()); own != variables_.end())
+      result.variables = own->second;
+    result.ptx = [self, &known] { return self->ptx_for(known); };
+    result.flagged = [self, &known] { return self->flagged_in(known.image); };
+    return result;
+  }
+
+ private:
+  struct Known {
+    Finding finding;
+    Bytes image;
+    bool has_namesakes = false;  // in other images, so that it is not known which one runs
+  };
+
+  void add(Bytes image) {
+    // An image that fails half way must leave no kernel looking clean.
+    std::vector<std::pair<std::string, Finding>> found;
+    scan_image(
+        image_at(image),
+        [&found](const ScannedKernel& kernel) { found.emplace_back(kernel.symbol, kernel.finding); },
+        architecture_);
+    const auto may_be_rewritten = [](const auto& kernel) {
+      return kernel.second.verdict != Verdict::clean || is_xla_scatter(kernel.first);
+    };
+    if (!is_constant_ && std::ranges::any_of(found, may_be_rewritten))
+      kept_ptx_ = ptx_of(image_at(image), architecture_);
+    if (inspect::is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture_);
+    for (const auto& [symbol, finding] : found) {
+      Known& known = kernels_[symbol];
+      // Copies of one template are the same code.
+      if (known.image.data() && known.image.data() != image.data() &&
+          demangle(symbol).find('<') == std::string::npos)
+        known.has_namesakes = true;
+      known.finding.worsen(finding);
+      known.image = image;
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> ptx_for(const Known& known) const {
+    if (known.has_namesakes) return {};
+    return is_constant_ ? ptx_of(image_at(known.image), architecture_) : kept_ptx_;
+  }
+
+  [[nodiscard]] std::vector<std::string> flagged_in(Bytes image) const {
+    std::vector<std::string> symbols;
+    for (const auto& [symbol, known] : kernels_) {
+      if (known.image.data() == image.data() && known.finding.verdict != Verdict::clean)
+        symbols.push_back(symbol);
+    }
+    return symbols;
+  }
+
+  int architecture_;
+  bool is_constant_;
+  std::unordered_map<std::string, Known> kernels_;
+  std::vector<std::string> kept_ptx_;                          // of an image that the program may have freed
+  std::map<const char*, std::vector<std::string>> variables_;  // by image
+  std::string failure_;
+};
+
+// One or more images. Those in a library's constants are scanned when one of their kernels is launched, and
+// any other at once, because the program may free it as soon as the load returns.
+class Code {
+ public:
+  Code(std::vector<Bytes> images, bool constant) : is_constant(constant), images_(std::move(images)) {
+    if (is_constant) return;
+    const Stopwatch watch;
+    for (const int architecture : visible_architectures()) scan_for(architecture);
+    images_.clear();
+    log(LogLevel::debug, fmt::format("{:.2f} ms: scanned an image", watch.milliseconds()));
+  }
+
+  [[nodiscard]] const void* address() const { return images_.empty() ? nullptr : images_[0].data(); }
+
+  const Scan& scan_for(int architecture) {
+    const std::scoped_lock lock(mutex_);
+    auto& scan = scans_[architecture];
+    if (!scan) scan = std::make_shared<Scan>(images_, architecture, is_constant);
+    return *scan;
+  }
+
+  std::atomic<const Kernel*>& verdict_for(bool is_function, const std::string& symbol, int architecture) {
+    const std::scoped_lock lock(mutex_);
+    return verdicts_[{is_function, symbol, architecture}];
+  }
+
+  const bool is_constant;
+
+ private:
+  std::vector<Bytes> images_;
+  std::mutex mutex_;
+  std::map<int, std::shared_ptr<Scan>> scans_;
+  std::map<std::tuple<bool, std::string, int>, std::atomic<const Kernel*>> verdicts_;
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::unordered_map<const void*, std::shared_ptr<Code>> by_handle;
+  std::multimap<const void*, const void*> parts;
+  HandleCache<const void> wholes;  // by part: cuDNN and cuBLAS look a function up again for each launch
+  std::map<std::pair<std::string, std::uintptr_t>, std::shared_ptr<Code>> by_library;
+};
+
+Registry& registry() {
+  static auto* all = new Registry;
+  return *all;
+}
+
+std::shared_ptr<Code> code_of(const void* handle) {
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().by_handle.find(handle);
+  return found == registry().by_handle.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Code> code_of_kernel(CUfunction handle, bool is_function) {
+  const void* whole = nullptr;
+  if (CUmodule module = nullptr; is_function && driver().FuncGetModule(&module, handle) == CUDA_SUCCESS)
+    whole = module;
+  const auto code = code_of(whole);
+  return code ? code : code_of(handle);
+}
+
+void note(const void* handle, Bytes image, bool is_constant) {
+  const auto code = std::make_shared<Code>(std::vector{image}, is_constant);
+  const std::scoped_lock lock(registry().mutex);
+  if (std::exchange(registry().by_handle[handle], code)) registry().wholes.clear();
+}
+
+// CUDA 11's runtime loads modules by a private route, but their wrappers are among their library's variables.
+std::shared_ptr<Code> code_registered_by(const Module& module) {
+  const std::scoped_lock lock(registry().mutex);
+  auto& code = registry().by_library[{module.path, module.begin}];
+  if (code) return code;
+  std::vector<Bytes> fatbins;
+  const std::uint32_t magic = Wrapper::kMagic;
+  for (const Bytes segment : module.variables) {
+    const auto next = [&](std::size_t from) {
+      return find_in(segment, {reinterpret_cast<const char*>(&magic), sizeof(magic)}, from);
+    };
+    for (std::size_t at = next(0); at != Bytes::npos && at + sizeof(Wrapper) <= segment.size();
+         at = next(at + 1)) {
+      const Bytes rest = module.constants_from(read_at<Wrapper>(segment, at, "a wrapper").fatbin);
+      if (rest.starts_with(kFatbinMagic)) fatbins.push_back(rest);
+    }
+  }
+  return code = std::make_shared<Code>(std::move(fatbins), true);
+}
+
+Examination started_in(const Module& module) {
+  note_library(module.path);
+  return {.library = module.path.empty() ? program_invocation_short_name : std::string(module.file_name()),
+          .library_path = module.path,
+          .failure = kImageNotFound};
+}
+
+}  // namespace
+
+void note_image(const void* handle, const void* image) {
+  // An image comes without a length. The driver has accepted it, so its own headers can be believed.
+  constexpr std::size_t kUnknownLength = std::size_t{1} << 40;
+  std::uint32_t magic = 0;
+  std::memcpy(&magic, image, sizeof(magic));
+  const char* start =
+      magic == Wrapper::kMagic ? static_cast<const Wrapper*>(image)->fatbin : static_cast<const char*>(image);
+  note(handle, {start, kUnknownLength}, is_constant(start));
+}
+
+void note_image_file(const void* handle, const char* path) {
+  std::ifstream file(path, std::ios::binary);
+  note(handle, std::string(std::istreambuf_iterator<char>(file), {}), false);
+}
+
+[[gnu::hot]] void note_part(const void* part, const void* whole) {
+  if (!part || registry().wholes.find(part) == whole) return;
+  const auto code = code_of(whole);
+  const std::scoped_lock lock(registry().mutex);
+  const auto before = std::exchange(registry().by_handle[part], code);
+  if (before != code) registry().parts.emplace(whole, part);
+  if (before && before != code) registry().wholes.clear();
+  if (code) registry().wholes.insert(part, whole);
+}
+
+void forget_image(const void* handle) {
+  const std::scoped_lock lock(registry().mutex);
+  registry().wholes.clear();
+  for (std::vector<const void*> handles{handle}; !handles.empty();) {
+    const void* whole = handles.back();
+    handles.pop_back();
+    registry().by_handle.erase(whole);
+    for (auto [part, end] = registry().parts.equal_range(whole); part != end; ++part)
+      handles.push_back(part->second);
+    registry().parts.erase(whole);
+  }
+}
+
+void forget_libraries() {
+  const std::scoped_lock lock(registry().mutex);
+  registry().by_library.clear();
+}
+
+bool is_noted(const void* handle) { return code_of(handle) != nullptr; }
+
+Examination examine(CUfunction handle, bool is_function, const std::string& symbol, int architecture,
+                    bool wants_scan) {
+  const auto code = code_of_kernel(handle, is_function);
+  const auto holder = code && code->is_constant ? module_at(code->address()) : std::nullopt;
+  const std::vector<Module> callers = holder ? std::vector{*holder} : calling_modules();
+  Examination result =
+      callers.empty() ? Examination{.library = "unknown", .failure = kImageNotFound} : started_in(callers[0]);
+  if (!wants_scan) return result;
+  if (code)
+    return holder || !code->is_constant ? code->scan_for(architecture).look_up(symbol, result) : result;
+  for (const Module& module : callers) {
+    const auto registered = code_registered_by(module);
+    const Scan& scan = registered->scan_for(architecture);
+    result = scan.look_up(symbol, result);
+    if (result.finding) return scan.look_up(symbol, started_in(module));
+  }
+  return result;
+}
+
+std::shared_ptr<std::atomic<const Kernel*>> kept_verdict(CUfunction handle, bool is_function,
+                                                         const std::string& symbol, int architecture) {
+  const auto code = code_of_kernel(handle, is_function);
+  return {code, code ? &code->verdict_for(is_function, symbol, architecture) : nullptr};
+}
+
+}  // namespace detshim

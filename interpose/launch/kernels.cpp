@@ -1,0 +1,277 @@
+#include "interpose/launch/kernels.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <mutex>
+
+#include "interpose/launch/images.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/steer/inductor.h"
+#include "interpose/steer/xla.h"
+#include "interpose/report/log.h"
+#include "interpose/launch/preloading.h"
+#include "interpose/loader/releases.h"
+#include "interpose/launch/rewrites.h"
+#include "interpose/report/startup.h"
+#include "interpose/launch/waiting.h"
+#include "runtime/driver.h"
+
+namespace detshim {
+namespace {
+
+struct Name {
+  const char* symbol = nullptr;
+  bool is_function = false;  // and not a CUkernel
+};
+
+// Null if the driver knows no handle of that kind.
+const char* symbol_of(CUfunction handle, bool is_function) {
+  const char* symbol = nullptr;
+  const CUresult status = is_function ? driver().FuncGetName(&symbol, handle)
+                                      : driver().KernelGetName(&symbol, reinterpret_cast<CUkernel>(handle));
+  return status == CUDA_SUCCESS ? symbol : nullptr;
+}
+
+Name name_of(CUfunction handle) {
+  if (const char* symbol = symbol_of(handle, true)) return {symbol, true};
+  return {symbol_of(handle, false), false};
+}
+
+void read_parameters(CUfunction handle, bool is_function, Kernel& kernel) {
+  for (std::size_t index = 0;; ++index) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    const CUresult status =
+        is_function ? driver().FuncGetParamInfo(handle, index, &offset, &size)
+                    : driver().KernelGetParamInfo(reinterpret_cast<CUkernel>(handle), index, &offset, &size);
+    if (status != CUDA_SUCCESS) return;
+    kernel.offsets.push_back(offset);
+    kernel.sizes.push_back(size);
+  }
+}
+
+Entry entry_for(const Kernel& kernel, Outcome outcome, std::string_view reason) {
+  const Signature* signature = kernel.match.signature;
+  Entry entry{outcome, signature ? signature->id : family_of(kernel.symbol), std::string(reason),
+              kernel.symbol, kernel.library};
+  if (signature && outcome > Outcome::fixable) {
+    entry.detail = fmt::format("{} ({}): {}", family_of(kernel.symbol), signature->description, reason);
+  }
+  if (outcome > Outcome::fixable && is_cudnn_attention(kernel.symbol))
+    entry.detail += "; in PyTorch, avoid cuDNN's attention with torch.backends.cuda.enable_cudnn_sdp(False)";
+  return entry;
+}
+
+Entry vouched_by_signature(const Kernel& kernel) {
+  return entry_for(kernel, Outcome::vouched, kernel.match.signature->description);
+}
+
+Entry judge_by_signature(const Kernel& kernel) {
+  const Signature& signature = *kernel.match.signature;
+  if (kernel.match.remedy == Remedy::pass || (signature.harmless && settings().leaves_alone(signature.id)))
+    return vouched_by_signature(kernel);
+  if (settings().disables(signature.id)) return entry_for(kernel, Outcome::disabled, "");
+  if (kernel.match.remedy == Remedy::report)
+    return entry_for(kernel, Outcome::not_fixed, kernel.match.reason);
+  if (settings().mode == Mode::audit) return entry_for(kernel, Outcome::fixable, "fix mode redirects it");
+  return entry_for(kernel, Outcome::redirected, "");
+}
+
+// One for each text, so that what it has loaded serves every handle.
+std::shared_ptr<const rewriter::RewrittenKernel> intern(
+    std::shared_ptr<const rewriter::RewrittenKernel> rewritten) {
+  static auto* known = new std::pair<std::mutex, std::map<std::string_view, decltype(rewritten)>>;
+  const std::scoped_lock lock(known->first);
+  return known->second.try_emplace(rewritten->ptx(), rewritten).first->second;
+}
+
+// Null if there is nothing to rewrite. Throws Declined.
+std::shared_ptr<const rewriter::RewrittenKernel> rewrite(const Kernel& kernel, const Examination& examination,
+                                                         ptx::Scope scope) {
+  if (family_of(kernel.symbol).starts_with("nccl")) throw Declined("NCCL's kernels wait on other GPUs");
+  for (const std::string& text : examination.ptx()) {
+    const ptx::Module module(text);
+    if (const ptx::Item* item = module.find(kernel.symbol); !item || !item->body) continue;
+    const ptx::Deferral plan(module, kernel.symbol, scope);
+    if (!std::ranges::equal(plan.kernel.parameters(), kernel.sizes, {}, &ptx::Variable::bytes))
+      throw Declined("its PTX does not fit its parameters");
+    return plan.changes.empty() ? nullptr : intern(std::make_shared<rewriter::RewrittenKernel>(module, plan));
+  }
+  throw Declined(examination.is_from_library
+                     ? "it was built without PTX for this GPU"
+                     : "its PTX is not at hand; clear any compiler cache that holds it");
+}
+
+Entry judge_by_code(Kernel& kernel, const Examination& examination) {
+  if (!examination.finding) return entry_for(kernel, Outcome::unexamined, examination.failure);
+  const auto [verdict, reason, may_wait] = *examination.finding;
+  constexpr std::array kByVerdict{Outcome::clean, Outcome::suspect, Outcome::not_fixed};
+  const Outcome found = kByVerdict[static_cast<std::size_t>(verdict)];
+  const ptx::Scope scope = kernel.match.signature          ? ptx::Scope::vouched
+                           : is_xla_scatter(kernel.symbol) ? ptx::Scope::scatter
+                                                           : ptx::Scope::unknown;
+  const bool is_scatter = scope == ptx::Scope::scatter;
+  if (verdict == Verdict::clean && !is_scatter) return entry_for(kernel, found, reason);
+  if (settings().disables(kRewriting)) return entry_for(kernel, found, reason);
+  try {
+    const auto rewritten = rewrite(kernel, examination, scope);
+    if (!rewritten) return entry_for(kernel, found, reason);
+    if (settings().mode == Mode::audit) return entry_for(kernel, Outcome::fixable, "fix mode rewrites it");
+    kernel.rewritten = rewritten;
+    return entry_for(kernel, Outcome::rewritten, "");
+  } catch (const std::runtime_error& error) {
+    if (is_scatter)
+      return entry_for(kernel, Outcome::not_fixed,
+                       fmt::format("it cannot be rewritten: {}; use DETSHIM_XLA=flag", error.what()));
+    return entry_for(kernel, found,
+                     verdict == Verdict::suspect
+                         ? reason
+                         : fmt::format("{}, and cannot be rewritten: {}", reason, error.what()));
+  }
+}
+
+void give_counters(Kernel& kernel, const Entry& entry) {
+  kernel.redirects = entry.outcome == Outcome::redirected || kernel.rewritten;
+  kernel.is_inspected = inspect::is_on();
+  if (kernel.rewritten) kernel.number = number_for_failures(kernel.symbol, *kernel.rewritten);
+  kernel.counter = kernel.vouched_counter = &tally(entry);
+  if (!kernel.match.signature && (is_left(entry.outcome) || kernel.rewritten)) {
+    kernel.vouched_counter =
+        &tally({Outcome::vouched, "cudnn", "inside a call that cuDNN marks as deterministic", kernel.symbol,
+                kernel.library});
+  }
+  Entry node = entry;
+  if (entry.outcome == Outcome::redirected && kernel.match.signature) {
+    node = kernel.match.signature->harmless
+               ? vouched_by_signature(kernel)
+               : entry_for(kernel, Outcome::not_fixed, "it was put into a graph by hand, not captured");
+  }
+  node.is_graph_node = true;
+  kernel.node_counter = &tally(node);
+}
+
+// One object for each verdict, layout and rewritten code, however many handles and reloads it has.
+const Kernel* intern(Kernel kernel, const Entry& entry) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::tuple<Entry, std::vector<std::size_t>, std::vector<std::size_t>, bool, bool, const void*>,
+             Kernel>
+        kernels;
+  };
+  static auto* known = new Known;
+  const std::scoped_lock lock(known->mutex);
+  const auto [found, is_new] =
+      known->kernels.try_emplace({entry, kernel.sizes, kernel.offsets, kernel.is_function,
+                                  kernel.trial != nullptr, kernel.rewritten.get()});
+  if (!is_new) return &found->second;
+  give_counters(kernel, entry);
+  found->second = std::move(kernel);
+  return &found->second;
+}
+
+Kernel described(CUfunction handle, Name name) {
+  Kernel kernel;
+  kernel.symbol = name.symbol;
+  kernel.is_function = name.is_function;
+  read_parameters(handle, name.is_function, kernel);
+  kernel.match = start_up().match(demangle(kernel.symbol), kernel.sizes);
+  return kernel;
+}
+
+bool needs_code(const Kernel& kernel) {
+  const Signature* signature = kernel.match.signature;
+  return !signature || (kernel.match.remedy == Remedy::rewrite && !settings().disables(signature->id));
+}
+
+// A program's own kernel has no release.
+bool needs_trial(const Signature& signature, const Examination& examination) {
+  return !signature.verified.empty() && !examination.library_path.empty() &&
+         !is_of_release(examination.library_path, signature.verified);
+}
+
+const Kernel* judge(CUfunction handle, Name name, int architecture) {
+  const Stopwatch watch;
+  Kernel fresh = described(handle, name);
+  const Examination examination =
+      examine(handle, name.is_function, fresh.symbol, architecture, needs_code(fresh));
+  fresh.library = examination.library;
+  const Entry entry = needs_code(fresh) ? judge_by_code(fresh, examination) : judge_by_signature(fresh);
+  if (entry.outcome == Outcome::redirected && needs_trial(*fresh.match.signature, examination))
+    fresh.trial = std::make_shared<Trial>();
+  const bool may_wait = entry.outcome == Outcome::clean
+                            ? examination.finding && examination.finding->may_wait
+                            : entry.outcome != Outcome::redirected && !fresh.rewritten;
+  const Kernel* kernel = intern(std::move(fresh), entry);
+  if (settings().mode != Mode::audit) best_effort([&] { load_ahead_of(handle, *kernel, examination); });
+  if (may_wait) note_waiting_work();
+  if (settings().log == LogLevel::debug) {
+    log(LogLevel::debug, fmt::format("{:.2f} ms: kernel [{}] sizes [{}] in {}: {}", watch.milliseconds(),
+                                     names_of(entry.outcome).key, fmt::join(kernel->sizes, ", "),
+                                     kernel->library, demangle(kernel->symbol)));
+  }
+  return kernel;
+}
+
+}  // namespace
+
+constinit HandleCache<const Kernel> kernels_by_handle;
+constinit HandleCache<Tally> counters_by_handle;
+
+void forget_handles() {
+  kernels_by_handle.clear();
+  counters_by_handle.clear();
+}
+
+void Kernel::count_as(Outcome outcome, std::string_view reason, bool is_graph_node) const {
+  Entry entry = entry_for(*this, outcome, reason);
+  entry.is_graph_node = is_graph_node;
+  tally(std::move(entry)).add();
+}
+
+const Kernel* identify(CUfunction handle, int architecture) {
+  const Name name = handle ? name_of(handle) : Name{};
+  if (!name.symbol) return nullptr;
+  // Any unload drops all handles, but not the verdicts of the images that stay.
+  const auto kept = kept_verdict(handle, name.is_function, name.symbol, architecture);
+  const Kernel* kernel = kept ? kept->load() : nullptr;
+  if (!kernel) kernel = judge(handle, name, architecture);
+  if (kept) kept->store(kernel);
+  watch_for_timed_forms(handle, *kernel);
+  return kernel;
+}
+
+std::shared_ptr<const rewriter::RewrittenKernel> rewritten_beside(CUfunction function,
+                                                                  const Examination& examination) {
+  const Name name = name_of(function);
+  if (!name.symbol) return nullptr;
+  Kernel kernel = described(function, name);
+  if (needs_code(kernel)) judge_by_code(kernel, examination.beside(kernel.symbol));
+  return kernel.rewritten;
+}
+
+CUfunction function_of(CUfunction handle, const Kernel& kernel) {
+  if (!kernel.is_function)
+    check(driver().KernelGetFunction(&handle, reinterpret_cast<CUkernel>(handle)), "load a kernel");
+  return handle;
+}
+
+CUmodule module_of(CUfunction handle, const Kernel& kernel) {
+  CUmodule module = nullptr;
+  check(driver().FuncGetModule(&module, function_of(handle, kernel)), "find a kernel's module");
+  return module;
+}
+
+std::vector<std::size_t> parameter_sizes(CUfunction handle) {
+  Kernel kernel;
+  read_parameters(handle, name_of(handle).is_function, kernel);
+  return kernel.sizes;
+}
+
+bool is_current(CUfunction handle, const Kernel& kernel) {
+  const char* symbol = symbol_of(handle, kernel.is_function);
+  return symbol && symbol == kernel.symbol;
+}
+
+}  // namespace detshim

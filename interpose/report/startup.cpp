@@ -1,0 +1,49 @@
+#include "interpose/report/startup.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "interpose/report/log.h"
+#include "interpose/report/report_file.h"
+#include "interpose/report/summary.h"
+
+namespace detshim {
+namespace {
+
+// The job goes on without such a setting, but must not pass for one that ran as it was told to.
+void count_as_ignored(std::string_view variable) {
+  tally(Outcome::not_fixed, variable, "it was not followed, so the bits may not be those that it asks for")
+      .add();
+}
+
+const Database* load_and_report() {
+  const auto* database = new Database(settings().database_paths);
+  note_setup("database", fmt::format("{:016x}", database->hash()));
+  enable_summary();
+  std::vector<std::string> errors = settings().errors;
+  for (const std::string& text : database->errors())
+    errors.push_back(fmt::format("DETSHIM_DB: {}; that file is left out", text));
+  const auto unknown_ids = settings().unknown_ids(*database);
+  errors.insert(errors.end(), unknown_ids.begin(), unknown_ids.end());
+  for (const std::string& text : settings().unknown_names) log(LogLevel::quiet, "warning: " + text);
+  for (const std::string& text : errors) log(LogLevel::quiet, "error: " + text);
+  if (!errors.empty() && settings().mode == Mode::strict) stop("correct the errors above");
+  std::set<std::string> ignored = settings().refused;
+  if (!database->errors().empty()) ignored.insert("DETSHIM_DB");
+  if (!unknown_ids.empty()) ignored.insert("DETSHIM_DISABLE");
+  for (const char* name :
+       {"DETSHIM_MODE", "DETSHIM_SCRATCH", "DETSHIM_XLA", "DETSHIM_DB", "DETSHIM_DISABLE"}) {
+    if (ignored.contains(name)) count_as_ignored(name);
+  }
+  return database;
+}
+
+}  // namespace
+
+const Database& start_up() {
+  static const Database* database = load_and_report();
+  return *database;
+}
+
+}  // namespace detshim

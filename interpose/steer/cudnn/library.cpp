@@ -1,0 +1,75 @@
+#include "interpose/steer/cudnn/library.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "interpose/loader/modules.h"
+
+namespace detshim::cudnn {
+namespace {
+
+template <class Result, class... Args>
+void find(const Module& module, const char* symbol, Result (*&function)(Args...)) {
+  function = reinterpret_cast<Result (*)(Args...)>(module.find(symbol));
+  if (!function)
+    function = [](Args...) -> Result {
+      throw std::runtime_error("cuDNN lacks a function that steering needs");
+    };
+}
+
+Library load(const void* function) {
+  const Module module = module_at(function).value();
+  Library library{};
+  find(module, "cudnnGetVersion", library.version);
+  find(module, "cudnnGetStream", library.get_stream);
+  find(module, "cudnnBackendCreateDescriptor", library.create_descriptor);
+  find(module, "cudnnBackendDestroyDescriptor", library.destroy);
+  find(module, "cudnnBackendFinalize", library.finalize);
+  find(module, "cudnnBackendSetAttribute", library.set_attribute);
+  find(module, "cudnnBackendGetAttribute", library.get_attribute);
+  find(module, "cudnnGetTensorNdDescriptor", library.get_tensor);
+  find(module, "cudnnGetFilterNdDescriptor", library.get_filter);
+  find(module, "cudnnGetConvolutionNdDescriptor", library.get_convolution);
+  find(module, "cudnnGetConvolutionGroupCount", library.get_group_count);
+  find(module, "cudnnGetConvolutionForwardAlgorithm_v7", library.list_algorithms[0]);
+  find(module, "cudnnGetConvolutionBackwardDataAlgorithm_v7", library.list_algorithms[1]);
+  find(module, "cudnnGetConvolutionBackwardFilterAlgorithm_v7", library.list_algorithms[2]);
+  find(module, "cudnnGetCTCLossWorkspaceSize", library.ctc_workspace);
+  find(module, "cudnnGetCTCLossWorkspaceSize_v8", library.ctc_workspace_v8);
+  return library;
+}
+
+}  // namespace
+
+const Library& Library::at(const void* function) {
+  static auto* known = new std::pair<std::mutex, std::map<const void*, Library>>;
+  std::unique_lock lock(known->first);
+  if (const auto found = known->second.find(function); found != known->second.end()) return found->second;
+  // Loading takes the loader's lock, which a library's constructor may hold while it calls cuDNN.
+  lock.unlock();
+  const Library library = load(function);
+  lock.lock();
+  return known->second.emplace(function, library).first->second;
+}
+
+Library::Owned Library::create(DescriptorType type) const {
+  Descriptor descriptor = nullptr;
+  check(create_descriptor(type, &descriptor), "create a cuDNN descriptor");
+  return {descriptor, destroy};
+}
+
+CUstream Library::stream_of(Handle handle) const {
+  CUstream stream = nullptr;
+  check(get_stream(handle, &stream), "get a cuDNN handle's stream");
+  return stream;
+}
+
+void check(Status status, const char* action) {
+  if (status != kSuccess)
+    throw std::runtime_error(fmt::format("could not {} (cuDNN status {})", action, status));
+}
+
+}  // namespace detshim::cudnn

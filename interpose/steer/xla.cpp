@@ -1,0 +1,120 @@
+#include "interpose/steer/xla.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+
+#include "formats/settings.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/report/summary.h"
+
+namespace detshim {
+namespace {
+
+constexpr char kFlagName[] = "xla_gpu_deterministic_ops";
+constexpr std::string_view kFlag = "--xla_gpu_deterministic_ops";
+// Every XLA with a GPU back end has this flag, so it tells an old XLA from some other reader of the variable.
+constexpr char kOlderFlagName[] = "xla_gpu_cuda_data_dir";
+
+// The flag also keeps timing out of XLA's choices, so it stays on, and only its two passes that slow scatters
+// are turned off. Line information puts the PTX into each cubin. An XLA with the newer pass has both flags,
+// and names its scatter kernels as is_xla_scatter() expects.
+constexpr char kExpanderName[] = "scatter_determinism_expander";
+constexpr std::string_view kFastScatterFlags =
+    "--xla_disable_hlo_passes=scatter_expander,scatter_determinism_expander "
+    "--xla_gpu_generate_line_info=true";
+
+constexpr char kGraphsFlagName[] = "xla_gpu_enable_command_buffer";
+
+constinit std::atomic<bool> scatters_are_rewritten{false};
+
+// XLA aborts on a flag that it does not know. Those that it knows are string constants in its binary.
+template <std::size_t N>
+bool has_constant(const Module& module, const char (&text)[N]) {
+  return std::ranges::any_of(module.constants, [&text](std::string_view segment) {
+    return memmem(segment.data(), segment.size(), text, N) != nullptr;
+  });
+}
+
+// A value that does not start with a dash names a file of flags.
+std::optional<std::string> flags_in(std::string_view value) {
+  const std::size_t start = value.find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos || value[start] == '-') return std::string(value);
+  std::ifstream file{std::string(value)};
+  if (!file) return std::nullopt;
+  return std::string(std::istreambuf_iterator<char>(file), {});
+}
+
+// The last word with which the user sets the flag, or an empty one.
+std::string users_setting(const std::string& flags) {
+  std::string setting;
+  std::istringstream words(flags);
+  for (std::string word; words >> word;) {
+    if (word.substr(0, word.find('=')) == kFlag) setting = word;
+  }
+  return setting;
+}
+
+bool turns_on(std::string setting) {
+  std::erase_if(setting, [](char c) { return c == '"' || c == '\''; });
+  const std::string value = setting.substr(kFlag.size());
+  return value.empty() || value == "=1" || strcasecmp(value.c_str(), "=true") == 0;
+}
+
+std::optional<std::string> with_determinism(const char* value, const Module& reader) {
+  if (!has_constant(reader, kFlagName)) {
+    if (has_constant(reader, kOlderFlagName) && !count_if_left_alone(kXlaSteering)) {
+      tally(Outcome::not_fixed, kXlaSteering, fmt::format("{} is too old for {}", reader.file_name(), kFlag))
+          .add();
+    }
+    return std::nullopt;
+  }
+  if (count_if_left_alone(kXlaSteering)) return std::nullopt;
+  const auto flags = flags_in(value ? value : "");
+  if (!flags) {
+    tally(Outcome::not_fixed, kXlaSteering, fmt::format("XLA_FLAGS names {}, which cannot be read", value))
+        .add();
+    return std::nullopt;
+  }
+  if (const std::string setting = users_setting(*flags); !setting.empty()) {
+    tally(turns_on(setting) ? Outcome::steered : Outcome::not_fixed, kXlaSteering,
+          fmt::format("your {} in XLA_FLAGS is kept", setting))
+        .add();
+    return std::nullopt;
+  }
+  if (settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
+      has_constant(reader, kExpanderName)) {
+    scatters_are_rewritten.store(true);
+    tally(Outcome::steered, kXlaSteering,
+          fmt::format("added {}=true to XLA_FLAGS, and left scatters to the rewriter", kFlag))
+        .add();
+    return fmt::format("{}=true {} {}", kFlag, kFastScatterFlags, *flags);
+  }
+  tally(Outcome::steered, kXlaSteering, fmt::format("added {}=true to XLA_FLAGS", kFlag)).add();
+  // Ours goes first: XLA stops reading at a word that is not a flag.
+  return fmt::format("{}=true {}", kFlag, *flags);
+}
+
+}  // namespace
+
+bool is_xla_scatter(std::string_view symbol) {
+  if (!scatters_are_rewritten.load()) return false;
+  symbol = symbol.substr(0, symbol.find_last_not_of("_0123456789") + 1);
+  return symbol == "scatter" || symbol == "wrapped_scatter" ||
+         (symbol.ends_with("_fusion") && symbol.find("scatter") != std::string_view::npos);
+}
+
+std::optional<std::string> steer_xla_flags(const char* value, const Module& reader) {
+  auto steered = with_determinism(value, reader);
+  if (!inspect::is_on() || !has_constant(reader, kGraphsFlagName)) return steered;
+  // In graphs, its kernels could be neither compared nor replayed.
+  const auto flags = steered ? steered : flags_in(value ? value : "");
+  return flags ? std::optional(fmt::format("--{}= {}", kGraphsFlagName, *flags)) : std::nullopt;
+}
+
+}  // namespace detshim

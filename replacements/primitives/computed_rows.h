@@ -1,0 +1,58 @@
+// Segment sums of rows that an op family works out from its own inputs. A family is a plain struct with:
+//
+//   kName                      the start of its kernels' names; the macros in computed_rows.cuh make them
+//   Out<T>                     the output's type
+//   id<T>(row)                 the output row that this row is added to, or kNoId
+//   load<T, N>(row, column)    N of its values, as Accumulator<Out<T>>. It may be asked for a row with no id
+//   kIsSorted                  present if equal ids are side by side
+//   is_aligned()               whether `load` works for a whole pack
+//   for_each_input<T>(visit)   calls visit(pointer, bytes) for each array that it reads
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "replacements/primitives/keys.h"
+
+namespace detshim {
+
+class Queue;
+
+template <class Family>
+inline constexpr bool kHasSortedIds = requires { Family::kIsSorted; };
+
+// A family, as the engines' host code sees it.
+struct ComputedRows {
+  std::string_view family;
+  DType dtype;  // T
+  const void* description;
+  bool aligned;
+
+  template <class Family>
+  static ComputedRows of(const Family& family, DType dtype) {
+    return {Family::kName, dtype, &family, family.is_aligned()};
+  }
+};
+
+// A family's kernels take this, for where their part of the job starts.
+template <class Params>
+struct WithOrigin {
+  Params params;
+  std::int64_t first_row;
+  std::int64_t first_column = 0;
+};
+
+inline constexpr int kStoreKeysThreads = 256;
+
+struct StoreKeysParams {
+  Keys keys;  // only its window of ids is used
+  int rows;
+  std::uint32_t* out;
+};
+
+// Writes the keys of `rows` rows to `memory`, 4 bytes each.
+Keys store_keys(Queue& queue, const ComputedRows& computed, const Keys& window, std::int64_t first_row,
+                int rows, std::byte* memory);
+
+}  // namespace detshim

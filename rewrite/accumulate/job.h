@@ -1,0 +1,131 @@
+// What a rewritten kernel and its fold are told about the pool in which its updates wait.
+//
+// The pool is a set-associative table of pages. A page stands for 128 neighbouring elements of one launch,
+// and has a 64-bit cell for each. All cells are zero between launches.
+#pragma once
+
+#include <cstdint>
+
+#include "base/arithmetic.h"
+
+namespace detshim::rewriter {
+
+using Word = unsigned long long;
+
+inline constexpr int kPageLog2 = 7;
+inline constexpr int kPageCells = 1 << kPageLog2;
+inline constexpr int kWays = kWarp;
+inline constexpr int kFoldThreads = 256;
+inline constexpr int kSetsInBlock = kFoldThreads / kWays;
+
+// Sums, in the order of DType; assignments of 1, 2 and 4 bytes; and what the fold only clears, which is
+// the lists of grouping.cuh and the adders of meetings.cuh.
+enum class PageKind : std::uint8_t { f16, bf16, f32, f64, b8, b16, b32, notes };
+
+DETSHIM_HD constexpr int bytes_log2(PageKind kind) { return 0x2103211 >> 4 * static_cast<int>(kind) & 15; }
+
+// A tag is a launch's stamp, a mark for a busy page, a kind, and a page's number. Addresses have at most 47
+// bits.
+inline constexpr int kKindShift = 47 - kPageLog2;
+inline constexpr Word kBusy = Word{8} << kKindShift;
+inline constexpr int kStampShift = kKindShift + 4;
+
+// Why a launch was not deterministic after all. After the last, its result is wrong.
+enum class Failure : std::uint8_t { pool_full, huge_addend, too_many_assignments, overlap, race, missed_sum };
+inline constexpr int kFailures = 6;
+
+struct Job {
+  Word* tags;  // [way][set]; 0 for a free slot
+  Word* cells;
+  unsigned* failures;  // for each Failure, a kernel's number or 0
+  Word stamp;          // in its place in a tag; launches that can run at the same time have different ones
+  unsigned sets_log2;
+  unsigned kernel;
+  unsigned set_mask;  // these two follow from `sets_log2`, and save instructions
+  unsigned slot_mask;
+
+  void set_size(unsigned log2) {
+    sets_log2 = log2;
+    set_mask = (1U << log2) - 1;
+    slot_mask = (kWays << log2) - 1;
+  }
+
+  [[nodiscard]] DETSHIM_HD Word tag_of(Word address, PageKind kind) const {
+    return stamp | Word{static_cast<unsigned>(kind)} << kKindShift |
+           address >> (kPageLog2 + bytes_log2(kind));
+  }
+
+  // An array that fits in the pool gets a first slot of its own for each page. Each lap is shuffled
+  // differently, so that pages with a regular stride do not pile up in one set.
+  [[nodiscard]] DETSHIM_HD unsigned first_slot(Word tag) const {
+    const auto page = static_cast<unsigned>(tag);
+    return (page ^ ((page >> sets_log2) * 0x9e3779b1 >> 10 & set_mask)) & slot_mask;
+  }
+
+  // Goes round the set, but not to the next way, which belongs to the same array's next lap.
+  [[nodiscard]] DETSHIM_HD unsigned next_slot(unsigned slot, unsigned steps = 1) const {
+    return (slot + (steps * (kWays / 2 + 1) << sets_log2)) & slot_mask;
+  }
+};
+
+// Where threads add 2^`vector_log2` neighbouring values each, these lie apart, so that a warp's cells do not.
+DETSHIM_HD unsigned cell_of(unsigned element, unsigned vector_log2) {
+  element %= kPageCells;
+  return (element << (kPageLog2 - vector_log2) | element >> vector_log2) % kPageCells;
+}
+
+// For a launch whose warps are grouped: see grouping.cuh.
+struct Grouping {
+  static constexpr int kWarpBits = 24;
+  static constexpr int kWordsInGroup = kWarp;  // a count, and then its members
+  static constexpr int kGroupsInPage = kPageCells * sizeof(Word) / sizeof(unsigned) / kWordsInGroup;
+  static constexpr unsigned kDesks = kWarp;
+
+  unsigned* progress;  // counts the blocks that have listed their warps; zero between launches
+  unsigned warps;      // of the original's grid
+  unsigned groups_log2;
+  unsigned listing_blocks;
+  unsigned first_page;  // of the lists
+};
+
+// A window's range, in granules. Their numbers wrap around, so that a test takes two instructions.
+inline constexpr int kGranuleLog2 = 8;
+struct Range {
+  unsigned first = 0;
+  unsigned count = 0;
+
+  [[nodiscard]] bool contains(Word address) const {
+    return static_cast<unsigned>(address >> kGranuleLog2) - first < count;
+  }
+};
+
+// How a rewritten kernel's last parameter starts. The size and the limbs' offset of each shared array follow,
+// then the address of each variable, and then the Range of each window, a word each.
+struct Extra {
+  Job job;
+  Grouping grouping;
+  Word original;  // these three are for a program that reads a graph node back
+  unsigned original_blocks;
+  unsigned original_shared_bytes;
+};
+
+struct FoldParams {
+  Job job;
+  unsigned vector_log2;
+  unsigned* host_failures;
+  unsigned* progress;  // the grouping's, or null
+};
+
+// A shared array that the kernel adds to, and the limbs of its exact sums, as generic addresses.
+struct SharedArray {
+  Word begin;
+  Word bytes;
+  int* limbs;  // [limb][element]
+};
+
+// Enough 32-bit limbs for every finite value of a type, and for 2^31 of the largest.
+DETSHIM_HD constexpr int limbs_of(PageKind kind) {
+  return kind == PageKind::f16 ? 3 : kind == PageKind::f64 ? 67 : 10;
+}
+
+}  // namespace detshim::rewriter

@@ -1,0 +1,93 @@
+#include "rewrite/accumulate/table.h"
+
+#include <array>
+#include <bit>
+
+#include "base/declined.h"
+#include "rewrite/accumulate/launch_ids.h"
+#include "runtime/own_stream.h"
+
+namespace detshim::rewriter {
+namespace {
+
+constexpr unsigned kLeastSetsLog2 = ceil_log2(kSetsInBlock);
+constexpr unsigned kMostSetsLog2 = 22;
+
+std::size_t slots_in(unsigned sets_log2) { return std::size_t{kWays} << sets_log2; }
+bool can_group(unsigned sets_log2) { return sets_log2 >= 11; }
+std::size_t bytes_for(unsigned sets_log2) {
+  return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) + kFailures * sizeof(unsigned) +
+         (can_group(sets_log2) ? kStamps * sizeof(unsigned) : 0);
+}
+
+unsigned* new_failure_note() {
+  auto* note = new FailureNote;
+  note->next = failure_notes.load();
+  while (!failure_notes.compare_exchange_weak(note->next, note)) {
+  }
+  CUdeviceptr mapped = 0;
+  check(driver().MemHostRegister(note, sizeof(*note), CU_MEMHOSTREGISTER_DEVICEMAP),
+        "share a page with the GPU");
+  check(driver().MemHostGetDevicePointer(&mapped, note, 0), "share a page with the GPU");
+  return std::bit_cast<unsigned*>(mapped);
+}
+
+// On a stream of its own: the program's may be capturing, and its other streams will use the pool too.
+void clear(std::byte* memory, std::size_t bytes) {
+  const auto stream = own_stream();
+  check(driver().MemsetD8Async(std::bit_cast<CUdeviceptr>(memory), 0, bytes, stream.get()),
+        "clear GPU memory");
+  check(driver().StreamSynchronize(stream.get()), "clear GPU memory");
+}
+
+}  // namespace
+
+Pool::Pool(ScratchArena& arena) {
+  for (unsigned log2 = kMostSetsLog2; log2 >= kLeastSetsLog2; --log2) {
+    std::byte* memory =
+        bytes_for(log2) <= arena.capacity() / 4 * 3 ? arena.set_aside(bytes_for(log2)) : nullptr;
+    if (!memory) continue;
+    clear(memory, bytes_for(log2));
+    Job& job = blank_.job;
+    job.cells = reinterpret_cast<Word*>(memory);
+    job.tags = job.cells + slots_in(log2) * kPageCells;
+    job.failures = reinterpret_cast<unsigned*>(job.tags + slots_in(log2));
+    job.set_size(log2);
+    if (can_group(log2)) progress_ = job.failures + kFailures;
+    blank_.host_failures = new_failure_note();
+    return;
+  }
+  throw Declined("there is no scratch for its sums; raise DETSHIM_SCRATCH");
+}
+
+FoldParams Pool::new_job(unsigned kernel, unsigned vector_log2, Word stamp) const {
+  FoldParams params = blank_;
+  params.job.stamp = stamp;
+  params.job.kernel = kernel;
+  params.vector_log2 = vector_log2;
+  return params;
+}
+
+void Pool::restamp(Job& job, unsigned*& progress, Word stamp) {
+  if (progress) progress = progress - (job.stamp >> kStampShift) + (stamp >> kStampShift);
+  job.stamp = stamp;
+}
+
+std::optional<Grouping> Pool::grouping_for(const Job& job, unsigned blocks, unsigned threads) const {
+  constexpr std::int64_t kLeastWarps = 1 << 14;
+  constexpr int kWarpsInGroupLog2 = 3;
+  const std::int64_t warps = std::int64_t{blocks} * (threads / kWarp);
+  if (!progress_ || !std::has_single_bit(threads) || warps < kLeastWarps || warps > 1 << Grouping::kWarpBits)
+    return std::nullopt;
+  const unsigned groups_log2 = ceil_log2(warps) - kWarpsInGroupLog2;
+  // The lists take an eighth of the pool at most.
+  if ((std::size_t{1} << groups_log2) / Grouping::kGroupsInPage > slots_in(job.sets_log2) / 8)
+    return std::nullopt;
+  // Streams that are used in a row get different eighths.
+  const auto first_page =
+      static_cast<unsigned>((job.stamp >> kStampShift) / 2 % 8 * (slots_in(job.sets_log2) / 8));
+  return Grouping{progress_ + (job.stamp >> kStampShift), static_cast<unsigned>(warps), groups_log2,
+                  static_cast<unsigned>(ceil_div(warps, threads)), first_page};
+}
+
+}  // namespace detshim::rewriter

@@ -1,0 +1,56 @@
+// One context's pool, on the host. job.h describes it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "rewrite/accumulate/job.h"
+#include "runtime/scratch_arena.h"
+
+namespace detshim::rewriter {
+
+// Words on the host in which a context's folds report a launch that was not deterministic. These are never
+// freed, so they can be read without the driver, even at exit.
+struct alignas(4096) FailureNote {
+  std::array<std::atomic<unsigned>, kFailures> kernels{};
+  FailureNote* next = nullptr;
+};
+
+inline constinit std::atomic<FailureNote*> failure_notes{nullptr};
+
+// Calls visit(kernel number, Failure) for what has been reported since the last call.
+template <class Visit>
+[[gnu::always_inline]] inline void take_failures(const Visit& visit) {
+  for (FailureNote* note = failure_notes.load(std::memory_order_acquire); note; note = note->next) {
+    for (int failure = kFailures - 1; failure >= 0; --failure) {
+      std::atomic<unsigned>& word = note->kernels[failure];
+      if (word.load(std::memory_order_relaxed) == 0) [[likely]]
+        continue;
+      if (const unsigned kernel = word.exchange(0)) visit(kernel, static_cast<Failure>(failure));
+    }
+  }
+}
+
+class Pool {
+ public:
+  // Takes up to three quarters of the arena for good, and waits until that is cleared. Throws Declined if too
+  // little is free.
+  explicit Pool(ScratchArena& arena);
+
+  [[nodiscard]] FoldParams new_job(unsigned kernel, unsigned vector_log2, Word stamp) const;
+
+  // Gives a graph's node another stamp. `progress` is null or the word that went with the old one.
+  static void restamp(Job& job, unsigned*& progress, Word stamp);
+
+  // For a launch of `job` with one-dimensional grid and blocks. Nothing if grouping would not pay or fit.
+  [[nodiscard]] std::optional<Grouping> grouping_for(const Job& job, unsigned blocks, unsigned threads) const;
+
+  [[nodiscard]] unsigned fold_blocks() const { return (1U << blank_.job.sets_log2) / kSetsInBlock; }
+
+ private:
+  FoldParams blank_{};
+  unsigned* progress_ = nullptr;  // a word for each stamp
+};
+
+}  // namespace detshim::rewriter

@@ -1,0 +1,77 @@
+// Decides whether a kernel's float atomics can be put off without changing what it computes, and which of its
+// instructions must change for that. replacements/rewriter carries the plan out.
+#pragma once
+
+#include "rewrite/analysis/strides.h"
+
+namespace detshim::ptx {
+
+// What is known about the kernel beforehand.
+enum class Scope : std::uint8_t {
+  unknown,
+  vouched,  // by a signature: its locks and flags do not affect its result, and the functions that it calls
+            // leave its sums alone
+  scatter   // XLA's: its arrays do not overlap, and each strong store and swap is an update, so racing
+            // assignments are put in order too
+};
+
+struct Change {
+  enum class Kind : std::uint8_t {
+    add,
+    add_by_swap,
+    assign,
+    assign_by_swap,
+    first_guess,  // an update loop's load, which is told zero
+    load,         // must see the sums so far
+    store,        // must discard them
+    other         // can do neither, so the job stops if it meets one
+  };
+
+  Kind kind;
+  std::optional<DType> global{};        // the type of the sums in global memory that it is known to go to
+  std::optional<std::size_t> shared{};  // its place in Deferral::shared
+  std::optional<std::size_t> window{};  // its place in Deferral::windows
+  bool is_later = false;                // it can follow an update of global memory in its block
+  bool races_global = false;            // no barrier need lie between it and an update of those sums
+  bool races_shared = false;
+
+  [[nodiscard]] bool is_update() const { return kind < Kind::first_guess; }
+};
+
+struct SharedSums {
+  Text variable;  // empty for dynamic shared memory
+  std::size_t bytes;
+  DType type;
+};
+
+// Two pointers may or may not be views of one array, and only the addresses tell. So each launch gives the
+// accesses from some origins a range: an add is put off only inside its own, and any other access has to look
+// for sums only outside its own, which no add's overlaps.
+struct Window {
+  enum class Use : std::uint8_t { add, read, write, other };  // the last is for Change::Kind::other
+
+  Use use;
+  OriginSet origins;
+  Footprints footprints;
+};
+
+struct Deferral {
+  // Throws Declined with the reason, which completes "it cannot be rewritten, because ...". It refers to
+  // `module`.
+  Deferral(const Module& module, Text kernel, Scope scope);
+
+  const Item& kernel;
+  Code code;
+  std::map<int, Change> changes;  // by line; empty if there is nothing to put off
+  std::vector<SharedSums> shared;
+  std::vector<Window> windows;
+  std::vector<const Item*> helpers;  // functions, shared variables and tables, to be copied
+  std::vector<Text> variables;       // global and constant ones, which must stay the original's
+  bool blocks_wait = false;          // for each other, so as many must fit on the GPU as of the original
+};
+
+// Where an instruction that has a window goes in global memory, and how many bytes it moves there.
+const Operand& global_address_of(const Line& line);
+int global_bytes_of(const Line& line);
+
+}  // namespace detshim::ptx

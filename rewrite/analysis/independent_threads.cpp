@@ -1,0 +1,55 @@
+#include "rewrite/analysis/independent_threads.h"
+
+namespace detshim::ptx {
+namespace {
+
+bool keeps_to_itself(const Line& line) {
+  const Mnemonic name = line.mnemonic();
+  if (name.is("ld"))
+    return line.space() != Space::shared && !name.has_any({"volatile", "relaxed", "acquire", "local"});
+  return name.is_any({"abs",      "add",   "addc", "and",  "bfe", "bfi", "bra",  "brev",  "clz",
+                      "copysign", "cos",   "cvt",  "cvta", "div", "ex2", "exit", "fma",   "griddepcontrol",
+                      "lg2",      "lop3",  "mad",  "madc", "max", "min", "mov",  "mul",   "neg",
+                      "not",      "or",    "popc", "prmt", "rcp", "rem", "ret",  "rsqrt", "selp",
+                      "set",      "setp",  "shf",  "shl",  "shr", "sin", "sqrt", "sub",   "subc",
+                      "tanh",     "testp", "xor"});
+}
+
+// A thread's sums may wait in registers, where a load would not find them.
+bool keeps_to_itself(const Line& line, const Change& change) {
+  if (change.kind == Change::Kind::load) {
+    return keeps_to_itself(line) && !change.global && !change.shared &&
+           (!change.is_later || line.mnemonic().has("nc"));
+  }
+  return change.kind == Change::Kind::first_guess ||
+         (change.kind <= Change::Kind::add_by_swap && !change.shared);
+}
+
+}  // namespace
+
+bool has_independent_threads(const Deferral& plan) {
+  const Code& code = plan.code;
+  for (int index = 0; index < std::ssize(code.lines); ++index) {
+    const auto change = plan.changes.find(index);
+    const Line& line = code.lines[index];
+    if (!(change == plan.changes.end() ? keeps_to_itself(line) : keeps_to_itself(line, change->second)))
+      return false;
+  }
+  for (Name name = 0; name < std::ssize(code.spellings); ++name) {
+    const Text spelling = code.spellings[name];
+    const bool is_special = spelling.starts_with('%') && code.writers[name].empty();
+    if (is_special && spelling != "%tid" && spelling != "%ctaid" && spelling != "%ntid") return false;
+  }
+  // These come as a whole vector, or in a cluster.
+  const auto has_odd_place = [](const Line& line) {
+    return std::ranges::any_of(line.operands, [](const Operand& operand) {
+      return operand.text == "%tid" || operand.text == "%ctaid";
+    });
+  };
+  return std::ranges::none_of(code.lines, has_odd_place) &&
+         std::ranges::none_of(plan.kernel.header, [](Text word) {
+           return word == ".reqnctapercluster" || word == ".explicitcluster";
+         });
+}
+
+}  // namespace detshim::ptx

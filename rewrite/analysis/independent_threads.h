@@ -1,0 +1,12 @@
+// Finds kernels whose threads can be run in any order, and by any thread of another grid.
+#pragma once
+
+#include "rewrite/analysis/deferral.h"
+
+namespace detshim::ptx {
+
+// True if each thread only loads, computes and adds to global memory, and knows its place by %tid and %ctaid.
+// A loop over the grid reads %nctaid, and so does not count.
+bool has_independent_threads(const Deferral& plan);
+
+}  // namespace detshim::ptx

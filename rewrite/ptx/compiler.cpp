@@ -1,0 +1,134 @@
+#include "rewrite/ptx/compiler.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <bit>
+#include <filesystem>
+
+#include "base/declined.h"
+#include "base/text.h"
+#include "base/arithmetic.h"
+#include "runtime/driver.h"
+
+namespace detshim::rewriter {
+namespace {
+
+int attribute_of(CUfunction function, CUfunction_attribute which) {
+  int value = 0;
+  check(driver().FuncGetAttribute(&value, which, function), "read a kernel's attribute");
+  return value;
+}
+
+// A multiprocessor has four banks of registers, which it hands out eight to a thread.
+constexpr int kRegistersInBank = 16384;
+
+unsigned registers_of(CUfunction function) {
+  return (std::max(attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), 32) + 7) / 8 * 8;
+}
+
+// Every block size of the original must stay launchable.
+unsigned launchable_registers(CUfunction original) {
+  const auto warps =
+      ceil_div(std::max(attribute_of(original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), 1), 4 * kWarp);
+  return static_cast<unsigned>(std::min<std::int64_t>(kRegistersInBank / kWarp / warps / 8 * 8, 255));
+}
+
+// A light kernel waits on memory, and gains more from a full multiprocessor than it loses to a spill. This
+// takes a directive, because a kernel's own overrule the compiler's option.
+std::string limit_if_light(CUfunction original, unsigned vector_log2, bool is_grouped) {
+  constexpr int kForFullOccupancy = 32;
+  if (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) > kForFullOccupancy - 4 || vector_log2 > 2)
+    return "";
+  const int for_held_sums = vector_log2 == 2 ? 48 : 40;
+  return fmt::format(".maxnreg {}\n", is_grouped ? for_held_sums : kForFullOccupancy);
+}
+
+// The file's name has the driver's full version in it.
+std::string compiler_version() {
+  Dl_info library{};
+  std::error_code ignored;
+  dladdr(reinterpret_cast<const void*>(driver().LinkCreate), &library);
+  int version = 0;
+  check(driver().DriverGetVersion(&version), "get the driver's version");
+  return fmt::format(
+      "{} {}", version,
+      std::filesystem::canonical(library.dli_fname ? library.dli_fname : "", ignored).filename().string());
+}
+
+std::string run_compiler(std::string ptx, unsigned registers, unsigned target) {
+  std::array<char, 1024> errors{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS,
+                     CU_JIT_TARGET};
+  std::array<void*, 4> values{errors.data(), std::bit_cast<void*>(errors.size() - 1),
+                              std::bit_cast<void*>(std::size_t{registers}),
+                              std::bit_cast<void*>(std::size_t{target})};
+  CUlinkState state = nullptr;
+  check(driver().LinkCreate(options.size(), options.data(), values.data(), &state),
+        "start the driver's compiler");
+  const std::unique_ptr<CUlinkState_st, PFN_cuLinkDestroy_v5050> owned(state, driver().LinkDestroy);
+  void* cubin = nullptr;
+  std::size_t size = 0;
+  CUresult status = driver().LinkAddData(state, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "detshim", 0,
+                                         nullptr, nullptr);
+  if (status == CUDA_SUCCESS) status = driver().LinkComplete(state, &cubin, &size);
+  const std::string_view log = errors.data();
+  if (status != CUDA_SUCCESS && !log.empty())
+    throw Declined(fmt::format("the driver will not compile it: {}", log.substr(0, log.find('\n'))));
+  check(status, "compile it");
+  return {static_cast<const char*>(cubin), size};
+}
+
+}  // namespace
+
+Traits::Traits(CUfunction original)
+    : source_architecture(attribute_of(original, CU_FUNC_ATTRIBUTE_PTX_VERSION)) {
+  if (const int width = attribute_of(original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)) {
+    cluster = {width, attribute_of(original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+               attribute_of(original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  }
+}
+
+std::string compile(const Emitted& code, const Forms<std::string>& forms, bool is_grouped,
+                    CUfunction original, const CodeCache& cache) {
+  constexpr unsigned kThisArchitectureOnly = 0x10000;
+  constexpr unsigned kThisFamilyOnly = 0x20000;
+  if (Traits(original).source_architecture < code.architecture)
+    throw Declined("its machine code was made from PTX for another architecture than the PTX at hand");
+  const unsigned target = architecture_of(current_device()) + (code.suffix == 'a'   ? kThisArchitectureOnly
+                                                               : code.suffix == 'f' ? kThisFamilyOnly
+                                                                                    : 0);
+  const unsigned registers =
+      std::min(launchable_registers(original), code.blocks_wait ? registers_of(original) : UINT_MAX);
+  const std::string ptx = replaced(is_grouped ? forms.grouped : forms.plain, kMoreDirectives,
+                                   code.blocks_wait ? fmt::format(".maxnreg {}\n", registers)
+                                                    : limit_if_light(original, code.vector_log2, is_grouped));
+  const std::string key = fmt::format("{} {} {}\n{}", compiler_version(), target, registers, ptx);
+  auto cubin = cache.find(key);
+  if (!cubin) cache.keep(key, cubin.emplace(run_compiler(ptx, registers, target)));
+  return *cubin;
+}
+
+Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, std::int64_t shared_limit) {
+  const Driver& cu = driver();
+  Loaded loaded;
+  CUmodule module = nullptr;
+  check(cu.ModuleLoadData(&module, cubin.data()), "load it");
+  check(cu.ModuleGetFunction(&loaded.function, module, code.name.c_str()), "load it");
+  const int most =
+      static_cast<int>(shared_limit) - attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  loaded.most_shared_bytes = most;
+  loaded.warps_in_multiprocessor = kRegistersInBank / kWarp / registers_of(loaded.function) * 4;
+  check(cu.FuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
+        "set it up");
+  for (const auto which :
+       {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH}) {
+    if (const int value = attribute_of(original, which); value != attribute_of(loaded.function, which))
+      check(cu.FuncSetAttribute(loaded.function, which, value), "set it up");
+  }
+  return loaded;
+}
+
+}  // namespace detshim::rewriter

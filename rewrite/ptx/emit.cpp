@@ -1,0 +1,159 @@
+#include "rewrite/ptx/emit.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "rewrite/analysis/independent_threads.h"
+#include "base/text.h"
+#include "rewrite/ptx/instructions.h"
+#include "rewrite/accumulate/job.h"
+#include "rewrite/ptx/ptx_text.h"
+
+namespace detshim::rewriter {
+namespace {
+
+using namespace ptx;
+using Kind = Change::Kind;
+
+// 84 for "8.4", and 90 for "sm_90a".
+int number_of(Text text) {
+  std::string digits(text);
+  std::erase_if(digits, [](unsigned char c) { return !std::isdigit(c); });
+  int number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+// How many neighbouring elements a thread updates, in one instruction or in several.
+unsigned vector_log2_of(const Deferral& plan) {
+  std::map<Text, std::set<std::int64_t>> elements;
+  for (const auto& [index, change] : plan.changes) {
+    const Line& line = plan.code.lines[index];
+    const bool is_assignment = change.kind == Kind::assign || change.kind == Kind::assign_by_swap;
+    if (!is_assignment && (!change.global || change.kind > Kind::add_by_swap)) continue;
+    const int size = change.global ? size_of(*change.global) : std::min(line.bytes(), 4);
+    const auto [base, offset] = plan.code.base_of(line.input(0));
+    for (int i = 0; i < line.bytes() / size; ++i) elements[base].insert(offset / size + i);
+  }
+  unsigned log2 = 0;
+  for (const auto& [base, places] : elements) {
+    int run = 0;
+    while (places.contains(*places.begin() + run)) ++run;
+    while (log2 < 3 && 2 << log2 <= run) ++log2;
+  }
+  return log2;
+}
+
+std::string zeros(const std::string& stem, int count) {
+  std::string text = fmt::format(".reg .b64 {}<{}>;\n", stem, count);
+  for (int i = 0; i < count; ++i) text += fmt::format("mov.b64 {}{}, 0;\n", stem, i);
+  return text;
+}
+
+class Emitter {
+ public:
+  Emitter(const Deferral& plan, bool tests_windows)
+      : vector_log2(vector_log2_of(plan)), plan_(plan), tests_windows_(tests_windows) {}
+
+  [[nodiscard]] std::string plain_kernel() const {
+    return fmt::format("{}{{\n{}{}}}\n", header(), prologue(),
+                       body_of(plan_, Form::plain, vector_log2, tests_windows_));
+  }
+
+  // Empty if it would hold more sums than it has registers for.
+  [[nodiscard]] std::string grouped_kernel() const {
+    constexpr int kMostHeld = 8;
+    int held = 0;
+    std::string registers =
+        ".reg .b32 %detshim_block, %detshim_thread, %detshim_key;\n.reg .pred %detshim_watched;\nmov.pred "
+        "%detshim_watched, 0;\n";
+    std::string let_go;
+    for (const auto& [index, change] : plan_.changes) {
+      if (!change.global) continue;
+      const Line& line = plan_.code.lines[index];
+      const int sums = std::max(line.bytes() / size_of(*change.global), 1);
+      held += sums;
+      registers += zeros(held_by(index), 1 + sums);
+      let_go += let_go_of(plan_, index);
+    }
+    if (held > kMostHeld) return "";
+    return fmt::format("{}{{\n{}{}{}}}\n", header(), prologue(), registers,
+                       pasted("grouped", {{"detshim_until_add", as_a_thread(Form::until_add)},
+                                          {"detshim_prefetch", as_a_thread(Form::prefetch)},
+                                          {"detshim_original", as_a_thread(Form::grouped)},
+                                          {"detshim_let_go", let_go}}));
+  }
+
+  const unsigned vector_log2;
+
+ private:
+  // The code that grouping pastes in reads neither %tid nor %ctaid.
+  [[nodiscard]] std::string as_a_thread(Form form) const {
+    return fmt::format(
+        "{{\n{}\n$detshim_thread_ends:\n}}\n",
+        replaced(replaced(body_of(plan_, form, vector_log2, tests_windows_), "%tid.x", "%detshim_thread"),
+                 "%ctaid.x", "%detshim_block"));
+  }
+
+  [[nodiscard]] std::string header() const {
+    const Item& kernel = plan_.kernel;
+    const auto close = std::ranges::find(kernel.header, ")");
+    const bool has_list = close != kernel.header.end();
+    const Text list = has_list ? Text(kernel.name.end(), close->begin()) : "(";
+    const Text directives(has_list ? close->end() : kernel.name.end(), kernel.body.value().begin() - 1);
+    return fmt::format(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}]){} {}", kNamePrefix,
+                       kernel.name, list, kernel.parameters().empty() ? "" : ", ",
+                       sizeof(Word) * extra_words(plan_), directives, kMoreDirectives);
+  }
+
+  [[nodiscard]] std::string prologue() const {
+    const std::size_t words = extra_words(plan_);
+    std::string text = fmt::format(
+        ".reg .b64 %detshim_word<{}>, %detshim_vector_log2, %detshim_first;\n.reg .b32 %detshim_turn;\n"
+        "mov.b32 %detshim_turn, 0;\nmov.b64 %detshim_vector_log2, {};\n",
+        words, vector_log2);
+    for (std::size_t word = 0; word < words; ++word)
+      text += fmt::format("ld.param.b64 %detshim_word{}, [detshim_extra+{}];\n", word, sizeof(Word) * word);
+    // Kernels are told apart by this text, in which the names are otherwise gone.
+    for (const Text variable : plan_.variables) text += fmt::format("// {}\n", variable);
+    return text;
+  }
+
+  const Deferral& plan_;
+  bool tests_windows_;
+};
+
+// The kernel with all that it needs.
+std::string whole(const Module& module, const Deferral& plan, const std::string& kernel) {
+  // The injected code needs no more than the oldest driver that detshim supports has.
+  constexpr Text kOldestVersion = "8.4";
+  const auto newer = [](Text a, Text b) { return number_of(a) >= number_of(b) ? a : b; };
+  std::string text =
+      fmt::format(".version {}\n.target {}\n.address_size 64\n", newer(module.version, kOldestVersion),
+                  newer(module.target, injected().target));
+  if (!plan.shared.empty()) text += ".extern .shared .align 16 .b8 detshim_dynamic[];\n";
+  for (const Item* item : plan.helpers) text += copy_of(*item);
+  for (const Item* item : injected().used_by(kernel)) text += copy_of(*item);
+  return text + kernel;
+}
+
+Forms<std::string> forms_of(const Module& module, const Deferral& plan, bool tests_windows) {
+  const Emitter emitter(plan, tests_windows);
+  const std::string grouped = has_independent_threads(plan) ? emitter.grouped_kernel() : "";
+  return {whole(module, plan, emitter.plain_kernel()), grouped.empty() ? "" : whole(module, plan, grouped)};
+}
+
+}  // namespace
+
+Emitted emit(const Module& module, const Deferral& plan) {
+  return {std::string(kNamePrefix).append(plan.kernel.name),
+          forms_of(module, plan, true),
+          plan.windows.empty() ? Forms<std::string>() : forms_of(module, plan, false),
+          vector_log2_of(plan),
+          number_of(module.target),
+          module.target.empty() ? '0' : module.target.back(),
+          plan.blocks_wait};
+}
+
+}  // namespace detshim::rewriter

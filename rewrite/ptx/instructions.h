@@ -1,0 +1,24 @@
+// Writes a kernel's body with its changed instructions. emit.cpp declares the registers that they use.
+#pragma once
+
+#include <string>
+
+#include "rewrite/analysis/deferral.h"
+
+namespace detshim::rewriter {
+
+// The last three are the parts of grouping.cuh's kernel. They end by a branch to $detshim_thread_ends.
+enum class Form : std::uint8_t { plain, grouped, until_add, prefetch };
+
+std::string body_of(const ptx::Deferral& plan, Form form, unsigned vector_log2, bool tests_windows);
+
+// Sends what the add at line `index` holds in grouped form to the pool.
+std::string let_go_of(const ptx::Deferral& plan, int index);
+
+// The stem of that add's registers.
+std::string held_by(int index);
+
+// The length of the extra parameter, which is loaded into %detshim_word registers.
+std::size_t extra_words(const ptx::Deferral& plan);
+
+}  // namespace detshim::rewriter

@@ -1,0 +1,44 @@
+// What detshim keeps in one CUDA context: its kernels, its scratch and the rewriter's pool.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "rewrite/accumulate/table.h"
+#include "runtime/driver.h"
+#include "runtime/own_kernels.h"
+#include "runtime/scratch_arena.h"
+
+namespace detshim {
+
+// It frees nothing: everything it holds goes with the context.
+class DeviceContext {
+ public:
+  // Sets up the current context. Loading a kernel can wait for running work, so none is loaded later.
+  explicit DeviceContext(std::size_t scratch_limit);
+
+  [[nodiscard]] CUfunction kernel(KernelName name) const { return kernels_.find(name); }
+  ScratchArena& scratch() { return scratch_; }
+
+  // The most shared memory that a block can have.
+  [[nodiscard]] std::int64_t shared_limit() const { return shared_limit_; }
+  [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
+
+  // Made at the first call, so that a process with no rewritten kernel keeps all its scratch. Throws
+  // Declined.
+  const rewriter::Pool& pool();
+
+  // Never the same for two contexts.
+  [[nodiscard]] unsigned long long id() const { return id_; }
+
+ private:
+  int shared_limit_;
+  int multiprocessors_;
+  OwnKernels kernels_;
+  ScratchArena scratch_;
+  unsigned long long id_ = 0;
+  std::mutex pool_mutex_;
+  std::optional<rewriter::Pool> pool_;
+};
+
+}  // namespace detshim
