@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
+# -O3 takes longer to compile, and a hook's cost follows its size.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags for C++ in a release build")
 project(detshim VERSION 0.6.0 LANGUAGES CXX)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -11,11 +13,22 @@ option(DETSHIM_WERROR "Treat warnings as errors" OFF)
 option(DETSHIM_TESTS "Build the tests, benchmarks and examples" ON)
 
 find_package(CUDAToolkit 12.4 REQUIRED)
-set(architectures 75 80 90)
-if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
-  list(APPEND architectures 100 120)
+set(DETSHIM_ARCHITECTURES all CACHE STRING "GPU architectures to compile for: 'all', or a list such as 80,90")
+string(TOLOWER "${DETSHIM_ARCHITECTURES}" given)
+if(given STREQUAL "all")
+  set(DETSHIM_ARCHITECTURES 75 80 90)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND DETSHIM_ARCHITECTURES 100 120)
+  endif()
+else()
+  string(REGEX REPLACE "sm_?|\\." "" given "${given}")
+  if(NOT given MATCHES "^[ ,;]*([0-9][0-9]+[af]?[ ,;]*)+$")
+    message(FATAL_ERROR "DETSHIM_ARCHITECTURES is '${DETSHIM_ARCHITECTURES}'. Give 'all', or a list such as 80,90.")
+  endif()
+  string(REGEX MATCHALL "[0-9]+[af]?" DETSHIM_ARCHITECTURES "${given}")
+  list(SORT DETSHIM_ARCHITECTURES COMPARE NATURAL)
+  list(REMOVE_DUPLICATES DETSHIM_ARCHITECTURES)
 endif()
-set(DETSHIM_ARCHITECTURES "${architectures}" CACHE STRING "GPU architectures to compile for, oldest first")
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
 endif()
@@ -42,13 +55,43 @@ target_include_directories(detshim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE
 target_compile_definitions(detshim_common INTERFACE DETSHIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(detshim_common INTERFACE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(detshim_common INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffunction-sections;$<$<BOOL:${DETSHIM_WERROR}>:-Werror>>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-subobject-linkage;-ffunction-sections;$<$<BOOL:${DETSHIM_WERROR}>:-Werror>>"
   "$<$<COMPILE_LANGUAGE:CUDA>:$<$<BOOL:${DETSHIM_WERROR}>:-Werror=all-warnings>>")
 
-include(cmake/Embed.cmake)
-add_subdirectory(kernel_db)
-add_subdirectory(common)
-add_subdirectory(replacements)
+include(cmake/Sources.cmake)
+
+# What needs no GPU, and serves the command too.
+add_library(detshim_core STATIC)
+detshim_folders(detshim_core base gpu_code kernel_db formats rewrite/analysis)
+# Linked in, because the preload may need only libc.
+find_library(LZ4_ARCHIVE liblz4.a REQUIRED)
+find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
+target_link_libraries(detshim_core PUBLIC detshim_common "${LZ4_ARCHIVE}" "${ZSTD_ARCHIVE}"
+  PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(detshim_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
+target_compile_definitions(detshim_core PRIVATE TOML_ENABLE_FORMATTERS=0)
+file(GLOB signatures CONFIGURE_DEPENDS kernel_db/signatures/*.toml)
+detshim_embed(detshim_core kernel_db/builtin_signatures.h builtin_signatures ${signatures})
+
+# What runs on the GPU, and its host code.
+add_library(detshim_remedies STATIC)
+detshim_folders(detshim_remedies runtime replacements replacements/primitives rewrite/accumulate rewrite/ptx)
+target_link_libraries(detshim_remedies PUBLIC detshim_core)
+# Without this, sqrt would make every process load libm.
+target_compile_options(detshim_remedies PRIVATE -fno-math-errno)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+  interpose/*.cu replacements/*.cu rewrite/accumulate/*.cu runtime/*.cu)
+detshim_fatbins(fatbins ${kernels})
+# For the oldest GPU, because it is pasted into PTX for any.
+detshim_device_code(rewrite/ptx/injected.cu "${PROJECT_BINARY_DIR}/injected.ptx" -ptx -rdc=true -arch=compute_75)
+# Apart, so that the host code need not wait for nvcc.
+add_library(detshim_device_code STATIC)
+target_link_libraries(detshim_device_code PRIVATE detshim_common)
+detshim_embed(detshim_device_code runtime/kernel_images.h kernel_images ${fatbins})
+detshim_embed(detshim_device_code runtime/kernel_images.h injected_code "${PROJECT_BINARY_DIR}/injected.ptx")
+target_link_libraries(detshim_remedies INTERFACE detshim_device_code)
+set_target_properties(detshim_core detshim_remedies detshim_device_code PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 add_subdirectory(interpose)
 add_subdirectory(cli)
 add_subdirectory(packaging)

@@ -6,8 +6,8 @@
 
 #include <type_traits>
 
-#include "base/dtype.h"
 #include "base/arithmetic.h"
+#include "base/dtype.h"
 
 namespace detshim {
 

@@ -13,12 +13,12 @@
 #include <set>
 #include <thread>
 
-#include "cli/commands.h"
 #include "base/declined.h"
-#include "rewrite/analysis/deferral.h"
+#include "cli/commands.h"
 #include "gpu_code/cubin.h"
 #include "gpu_code/image.h"
 #include "gpu_code/ptx_scan.h"
+#include "rewrite/analysis/deferral.h"
 
 namespace detshim::cli {
 namespace {

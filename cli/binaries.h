@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "kernel_db/database.h"
 #include "gpu_code/finding.h"
+#include "kernel_db/database.h"
 
 namespace detshim::cli {
 

@@ -1,9 +1,9 @@
 // detshim check.
 #include <algorithm>
 
+#include "base/names.h"
 #include "cli/comparison.h"
 #include "cli/hunt.h"
-#include "base/names.h"
 
 namespace detshim::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/traced_run.h"
 #include "base/counted.h"
+#include "cli/traced_run.h"
 
 namespace detshim::cli {
 

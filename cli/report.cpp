@@ -10,8 +10,8 @@
 #include <fstream>
 #include <set>
 
-#include "cli/commands.h"
 #include "base/counted.h"
+#include "cli/commands.h"
 
 namespace detshim::cli {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "formats/settings.h"
-#include "base/text.h"
 
 namespace detshim::cli {
 namespace {

@@ -13,7 +13,7 @@ std::string_view verdict_of(const KernelInFile& kernel) {
 }
 
 // A kernel at a time, so that memory does not double.
-void print_json(const Survey& found) {
+void print_survey_json(const Survey& found) {
   using Json = nlohmann::ordered_json;
   const auto text = [](const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); };
   fmt::print(R"({{"detshim_scan": 1, "errors": {}, "kernels": [)", text(found.errors));
@@ -32,7 +32,7 @@ void print_json(const Survey& found) {
   fmt::print("\n]}}\n");
 }
 
-void print_table(const Survey& found) {
+void print_survey(const Survey& found) {
   std::map<std::string, std::map<std::array<std::string, 3>, int>> files;
   std::array<int, 3> totals{};
   int without_remedy = 0;
@@ -61,7 +61,7 @@ void print_table(const Survey& found) {
 
 int scan(const Database& database, const Paths& paths, bool as_json) {
   const Survey found = survey(database, paths);
-  (as_json ? print_json : print_table)(found);
+  (as_json ? print_survey_json : print_survey)(found);
   return found.errors.empty() ? 0 : kBadInput;
 }
 

@@ -5,10 +5,10 @@
 #include <random>
 #include <set>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/program_driver.h"
 #include "formats/settings.h"
-#include "base/text.h"
 
 namespace detshim::cli {
 namespace {

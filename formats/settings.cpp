@@ -11,18 +11,18 @@
 #include <optional>
 #include <utility>
 
+#include "base/text.h"
 #include "formats/setting_values.h"
 #include "kernel_db/database.h"
-#include "base/text.h"
 
 namespace detshim {
 namespace {
 
 // The first ten are the library's, and the rest the scripts'.
-constexpr std::array<std::string_view, 14> kNames{
+constexpr std::array<std::string_view, 15> kNames{
     "DETSHIM_MODE",    "DETSHIM_REPORT", "DETSHIM_DB",       "DETSHIM_DISABLE", "DETSHIM_VERIFY",
     "DETSHIM_SCRATCH", "DETSHIM_LOG",    "DETSHIM_XLA",      "DETSHIM_CACHE",   "DETSHIM_INSPECT",
-    "DETSHIM_BUILD",   "DETSHIM_PYTHON", "DETSHIM_PREBUILT", "DETSHIM_WERROR"};
+    "DETSHIM_BUILD",   "DETSHIM_PYTHON", "DETSHIM_PREBUILT", "DETSHIM_WERROR",  "DETSHIM_ARCHITECTURES"};
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <memory>
 
-#include "gpu_code/ptx_module.h"
 #include "gpu_code/cubin.h"
 #include "gpu_code/machine_code.h"
+#include "gpu_code/ptx_module.h"
 #include "gpu_code/ptx_scan.h"
 
 namespace detshim {

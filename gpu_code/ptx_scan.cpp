@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "gpu_code/ptx_module.h"
 #include "gpu_code/call_graph.h"
 #include "gpu_code/cas_loops.h"
+#include "gpu_code/ptx_module.h"
 
 namespace detshim {
 namespace {

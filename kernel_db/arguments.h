@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel_db/database.h"
 #include "base/declined.h"
 #include "base/dtype.h"
+#include "kernel_db/database.h"
 
 namespace detshim {
 

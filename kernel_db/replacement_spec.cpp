@@ -4,9 +4,9 @@ namespace detshim {
 namespace {
 
 using enum ArgumentSpec::Kind;
-using Names = std::initializer_list<std::string_view>;
+using NameList = std::initializer_list<std::string_view>;
 
-std::vector<ArgumentSpec> takes(Names counts, Names pointers, std::vector<ArgumentSpec> others = {}) {
+std::vector<ArgumentSpec> takes(NameList counts, NameList pointers, std::vector<ArgumentSpec> others = {}) {
   std::vector<ArgumentSpec> all;
   for (const std::string_view name : counts) all.push_back({name});
   for (const std::string_view name : pointers) all.push_back({name, pointer});
@@ -14,7 +14,7 @@ std::vector<ArgumentSpec> takes(Names counts, Names pointers, std::vector<Argume
   return all;
 }
 
-std::vector<ArgumentSpec> optional(Names counts, std::vector<ArgumentSpec> others = {}) {
+std::vector<ArgumentSpec> optional(NameList counts, std::vector<ArgumentSpec> others = {}) {
   for (const std::string_view name : counts) others.push_back({name, integer, false});
   return others;
 }
@@ -28,7 +28,7 @@ std::vector<ReplacementSpec> make_specs() {
   const OptionSpec op{"op", {"sum", "prod"}};
   const OptionSpec update{"op", {"assign", "add", "sub", "mul", "div"}};
   const auto matrix = takes({"rows", "columns"}, {"data", "out"});
-  const Names crop{"box_count", "batch", "height", "width", "crop_height", "crop_width", "channels"};
+  const NameList crop{"box_count", "batch", "height", "width", "crop_height", "crop_width", "channels"};
   const auto dilation =
       takes({"batch", "height", "width", "channels", "filter_height", "filter_width", "data_height",
              "data_width", "stride_y", "stride_x", "rate_y", "rate_x", "pad_y", "pad_x"},
@@ -43,11 +43,11 @@ std::vector<ReplacementSpec> make_specs() {
                               {"elements", integer, false}});
   const auto scattered =
       takes({"elements", "segments", "segment_stride"}, {"ids", "data", "out"}, {{"axes", structure}});
-  const Names pooled{"height", "width", "data_height", "data_width"};
+  const NameList pooled{"height", "width", "data_height", "data_width"};
   const auto frames = optional({"depth", "data_depth", "first_frame"});
-  const Names regions{"elements",       "outputs",     "channels",     "height",
-                      "width",          "data_height", "data_width",   "region_stride",
-                      "channel_stride", "row_stride",  "column_stride"};
+  const NameList regions{"elements",       "outputs",     "channels",     "height",
+                         "width",          "data_height", "data_width",   "region_stride",
+                         "channel_stride", "row_stride",  "column_stride"};
 #define DETSHIM_NAMED(name) Replacement::name, #name
   return {
       {DETSHIM_NAMED(unsorted_segment_reduce),

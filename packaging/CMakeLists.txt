@@ -1,5 +1,5 @@
 # The command looks for the library in ../lib, so the folders are fixed and the whole can be moved.
-install(TARGETS detshim detshim_command LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS detshim_library detshim_command LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 
 configure_file(detshim.1.in detshim.1 @ONLY)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/detshim.1" DESTINATION share/man/man1)

@@ -1,5 +1,5 @@
-#include "replacements/attention.h"
 #include "base/element.cuh"
+#include "replacements/attention.h"
 
 namespace detshim::attention {
 

@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "base/dtype.h"
 #include "base/arithmetic.h"
+#include "base/dtype.h"
 
 namespace detshim {
 

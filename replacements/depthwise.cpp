@@ -5,7 +5,7 @@
 namespace detshim {
 namespace {
 
-constexpr int kWantedBlocks = 264;  // one wave on an H100; changes results
+constexpr int kWantedFilterBlocks = 264;  // one wave on an H100; changes results
 
 template <class Family>
 Plan plan_depthwise(const Arguments& arguments) {
@@ -39,7 +39,7 @@ Plan plan_depthwise(const Arguments& arguments) {
       family, dtype,
       {dtype, arguments.pointer("out"), small_product({y.taps, x.taps, filters}),
        small_product({ceil_div(y.taps, Family::kSide), family.squares_across(), family.groups()}),
-       family.steps(), 4 * Family::kStretch, !family.channels_first, kWantedBlocks});
+       family.steps(), 4 * Family::kStretch, !family.channels_first, kWantedFilterBlocks});
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The filter gradient of a depthwise convolution. The filter is [y][x][channel][multiplier] in both layouts.
 #pragma once
 
-#include "replacements/primitives/column_sums.h"
 #include "replacements/interpolation.h"
+#include "replacements/primitives/column_sums.h"
 #include "replacements/sliding_window.h"
 
 namespace detshim {

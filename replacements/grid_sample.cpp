@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "replacements/family_plans.h"
-#include "runtime/queue.h"
 #include "replacements/spatial_transformer.h"
+#include "runtime/queue.h"
 
 namespace detshim {
 namespace {

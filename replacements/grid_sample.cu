@@ -1,6 +1,6 @@
+#include "replacements/grid_sample.h"
 #include "replacements/primitives/column_sums.cuh"
 #include "replacements/primitives/plane_sums.cuh"
-#include "replacements/grid_sample.h"
 
 namespace detshim {
 

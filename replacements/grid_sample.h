@@ -2,9 +2,9 @@
 // type, as PyTorch's forward pass does.
 #pragma once
 
+#include "replacements/interpolation.h"
 #include "replacements/primitives/column_sums.h"
 #include "replacements/primitives/plane_sums.h"
-#include "replacements/interpolation.h"
 #include "replacements/strided_axes.h"
 
 namespace detshim {

@@ -1,5 +1,5 @@
-#include "replacements/primitives/computed_rows.cuh"
 #include "replacements/indexed_rows.h"
+#include "replacements/primitives/computed_rows.cuh"
 
 namespace detshim {
 

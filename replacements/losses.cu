@@ -1,6 +1,6 @@
+#include "replacements/losses.h"
 #include "replacements/primitives/column_sums.cuh"
 #include "replacements/primitives/plane_sums.cuh"
-#include "replacements/losses.h"
 
 namespace detshim {
 

@@ -1,5 +1,5 @@
-#include "replacements/primitives/atomic_pack.cuh"
 #include "replacements/ordered_scatter.h"
+#include "replacements/primitives/atomic_pack.cuh"
 
 namespace detshim {
 namespace {

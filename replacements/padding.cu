@@ -1,5 +1,5 @@
-#include "replacements/primitives/column_sums.cuh"
 #include "replacements/padding.h"
+#include "replacements/primitives/column_sums.cuh"
 
 namespace detshim {
 

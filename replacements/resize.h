@@ -2,8 +2,8 @@
 // the stretch of resized pixels that read it.
 #pragma once
 
-#include "replacements/primitives/column_sums.h"
 #include "replacements/interpolation.h"
+#include "replacements/primitives/column_sums.h"
 
 namespace detshim {
 

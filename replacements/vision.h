@@ -2,8 +2,8 @@
 // for step as the forward pass rounds them, in the op's own type.
 #pragma once
 
-#include "replacements/primitives/plane_sums.h"
 #include "replacements/interpolation.h"
+#include "replacements/primitives/plane_sums.h"
 #include "replacements/sliding_window.h"
 
 namespace detshim {

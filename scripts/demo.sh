@@ -31,7 +31,7 @@ show_hooks_without_gpu() {
   { LD_LIBRARY_PATH=$fakes LD_PRELOAD=$library "$fakes/probe" "${steps[@]}"; } 2>&1 | grep -E 'cuLaunchKernel|^detshim:'
 }
 
-build detshim detshim_command segment_sum
+build detshim_library detshim_command segment_sum
 if ! has_gpu; then
   show_hooks_without_gpu
   exit

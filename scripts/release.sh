@@ -37,7 +37,7 @@ in_toolchain pip wheel --verbose --wheel-dir "$packages" --config-settings="buil
 in_toolchain cpack --config "$release/build/CPackConfig.cmake" -B "$packages"
 rm -rf "$packages/_CPack_Packages"
 
-build detshim detshim_command probe fake_driver
+build detshim_library detshim_command probe fake_driver
 cd "$root/tests/cluster"
 PYTHONPATH=../frameworks PACKAGES=$packages TOOLCHAIN=$toolchain python3 -m unittest -v test_packages
 ls -l "$packages"

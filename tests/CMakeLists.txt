@@ -1,9 +1,14 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost CONFIG REQUIRED COMPONENTS unit_test_framework)
 
+# Each program is one translation unit, lightly optimised: compiling takes longer than running.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O1>")
+
 add_library(detshim_test_support INTERFACE)
 target_link_libraries(detshim_test_support INTERFACE detshim_parts Boost::unit_test_framework)
-target_compile_definitions(detshim_test_support INTERFACE DETSHIM_LIBRARY="$<TARGET_FILE:detshim>"
+target_compile_definitions(detshim_test_support INTERFACE DETSHIM_LIBRARY="$<TARGET_FILE:detshim_library>"
   DETSHIM_COMMAND="$<TARGET_FILE:detshim_command>" DETSHIM_EMBEDDING="$<TARGET_FILE:embedding>"
   DETSHIM_EMBEDDING_SIGNATURE="${PROJECT_SOURCE_DIR}/examples/embedding.toml"
   DETSHIM_SCAN_FIXTURE="${CMAKE_CURRENT_BINARY_DIR}/unit/scan_kernels"

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "formats/settings.h"
 #include "base/lasting.h"
+#include "formats/settings.h"
 #include "interpose/loader/modules.h"
 
 namespace detshim {

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "interpose/graphs/nodes.h"
-#include "interpose/report/log.h"
 #include "interpose/hooks/progress.h"
+#include "interpose/report/log.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/captured_scratch.h"
 #include "runtime/graphs.h"

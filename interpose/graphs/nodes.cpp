@@ -1,7 +1,7 @@
 #include "interpose/graphs/nodes.h"
 
-#include "interpose/launch/contexts.h"
 #include "interpose/graphs/copies.h"
+#include "interpose/launch/contexts.h"
 #include "interpose/launch/rewrites.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/graphs.h"

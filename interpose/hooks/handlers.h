@@ -6,15 +6,15 @@
 
 #include <cstdint>
 
-#include "interpose/steer/cudnn/handlers.h"
-#include "interpose/launch/dispatch.h"
-#include "interpose/graphs/copies.h"
-#include "interpose/hooks/graphs.h"
-#include "interpose/graphs/lists.h"
-#include "interpose/inspect/memory.h"
-#include "interpose/steer/handlers.h"
-#include "interpose/hooks/progress.h"
 #include "base/dtype.h"
+#include "interpose/graphs/copies.h"
+#include "interpose/graphs/lists.h"
+#include "interpose/hooks/graphs.h"
+#include "interpose/hooks/progress.h"
+#include "interpose/inspect/memory.h"
+#include "interpose/launch/dispatch.h"
+#include "interpose/steer/cudnn/handlers.h"
+#include "interpose/steer/handlers.h"
 
 namespace detshim {
 

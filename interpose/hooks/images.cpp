@@ -1,6 +1,6 @@
 // Code being loaded, and the handles that lead back to it.
-#include "interpose/hooks/handlers.h"
 #include "interpose/launch/images.h"
+#include "interpose/hooks/handlers.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/report/log.h"
 

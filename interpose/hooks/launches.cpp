@@ -1,6 +1,6 @@
 // The entry points through which kernels are launched.
-#include "interpose/launch/dispatch.h"
 #include "interpose/hooks/handlers.h"
+#include "interpose/launch/dispatch.h"
 #include "interpose/loader/known_addresses.h"
 #include "interpose/report/startup.h"
 #include "interpose/report/summary.h"

@@ -1,6 +1,6 @@
 // Contexts and modules coming and going.
-#include "interpose/launch/contexts.h"
 #include "interpose/hooks/handlers.h"
+#include "interpose/launch/contexts.h"
 #include "interpose/launch/images.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/report/log.h"

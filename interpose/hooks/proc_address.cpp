@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "formats/settings.h"
-#include "interpose/hooks/handlers.h"
 #include "interpose/binding/hooks.h"
+#include "interpose/hooks/handlers.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/summary.h"
 

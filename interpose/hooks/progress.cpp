@@ -1,7 +1,7 @@
 #include "interpose/hooks/progress.h"
 
-#include "interpose/report/log.h"
 #include "interpose/launch/waiting.h"
+#include "interpose/report/log.h"
 
 namespace detshim {
 namespace {

@@ -9,10 +9,10 @@
 #include <array>
 #include <csignal>
 
+#include "base/libc_dlsym.h"
+#include "base/names.h"
 #include "formats/settings.h"
 #include "interpose/loader/modules.h"
-#include "base/names.h"
-#include "base/libc_dlsym.h"
 
 namespace detshim::inspect {
 namespace {

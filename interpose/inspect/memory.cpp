@@ -5,12 +5,12 @@
 #include <mutex>
 #include <set>
 
-#include "interpose/launch/gate.h"
 #include "interpose/inspect/gpu_memory.h"
 #include "interpose/inspect/inspection.h"
-#include "interpose/loader/modules.h"
+#include "interpose/launch/gate.h"
 #include "interpose/launch/rewrites.h"
 #include "interpose/launch/waiting.h"
+#include "interpose/loader/modules.h"
 
 namespace detshim::inspect {
 namespace {

@@ -8,16 +8,16 @@
 #include <set>
 #include <utility>
 
-#include "interpose/launch/contexts.h"
-#include "interpose/launch/gate.h"
-#include "interpose/launch/images.h"
+#include "base/names.h"
 #include "interpose/inspect/call_site.h"
 #include "interpose/inspect/gpu_memory.h"
 #include "interpose/inspect/inspection.h"
 #include "interpose/inspect/memory.h"
+#include "interpose/launch/contexts.h"
+#include "interpose/launch/gate.h"
+#include "interpose/launch/images.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/launch/waiting.h"
-#include "base/names.h"
 #include "runtime/own_stream.h"
 
 namespace detshim::inspect {

@@ -7,12 +7,12 @@
 #include <mutex>
 #include <optional>
 
-#include "interpose/launch/gate.h"
-#include "interpose/inspect/inspection.h"
-#include "interpose/launch/kernels.h"
-#include "interpose/report/log.h"
-#include "interpose/loader/modules.h"
 #include "base/once.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/launch/gate.h"
+#include "interpose/launch/kernels.h"
+#include "interpose/loader/modules.h"
+#include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
 #include "interpose/report/startup.h"
 #include "interpose/report/summary.h"
@@ -44,14 +44,14 @@ struct State {
 };
 
 // Keyed by id, since handles are used again.
-struct Registry {
+struct Contexts {
   std::mutex mutex;
   std::map<unsigned long long, std::shared_ptr<State>> states;
   std::map<CUdevice, unsigned long long> primaries;
 };
 
-Registry& registry() {
-  static auto* all = new Registry;
+Contexts& contexts() {
+  static auto* all = new Contexts;
   return *all;
 }
 
@@ -63,8 +63,8 @@ unsigned long long id_of(CUcontext context) {
 
 std::shared_ptr<State> state_of(CUcontext context) {
   const unsigned long long id = id_of(context);
-  const std::scoped_lock lock(registry().mutex);
-  auto& state = registry().states[id];
+  const std::scoped_lock lock(contexts().mutex);
+  auto& state = contexts().states[id];
   if (!state) state = std::make_shared<State>();
   return state;
 }
@@ -118,23 +118,23 @@ int architecture_in(CUcontext context) {
 
 void mark_primary(CUcontext context, CUdevice device) {
   const unsigned long long id = id_of(context);
-  const std::scoped_lock lock(registry().mutex);
-  registry().primaries[device] = id;
+  const std::scoped_lock lock(contexts().mutex);
+  contexts().primaries[device] = id;
 }
 
 void forget_context(CUcontext context) {
   const unsigned long long id = id_of(context);
-  const std::scoped_lock lock(registry().mutex);
-  registry().states.erase(id);
+  const std::scoped_lock lock(contexts().mutex);
+  contexts().states.erase(id);
 }
 
 void forget_primary_context(CUdevice device) {
   unsigned flags = 0;
   int active = 0;
   check(driver().DevicePrimaryCtxGetState(device, &flags, &active), "get a primary context's state");
-  const std::scoped_lock lock(registry().mutex);
-  const auto primary = registry().primaries.find(device);
-  if (!active && primary != registry().primaries.end()) registry().states.erase(primary->second);
+  const std::scoped_lock lock(contexts().mutex);
+  const auto primary = contexts().primaries.find(device);
+  if (!active && primary != contexts().primaries.end()) contexts().states.erase(primary->second);
 }
 
 void in_context(CUcontext context, const std::function<void(DeviceContext&)>& work) {

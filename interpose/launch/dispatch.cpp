@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "formats/settings.h"
+#include "interpose/inspect/inspection.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/gate.h"
-#include "interpose/inspect/inspection.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/launch/rewrites.h"
-#include "interpose/report/startup.h"
 #include "interpose/launch/verify.h"
+#include "interpose/report/startup.h"
 #include "replacements/replacements.h"
 
 namespace detshim {

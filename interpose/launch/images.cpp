@@ -11,13 +11,13 @@
 #include <utility>
 
 #include "base/handle_cache.h"
-#include "interpose/inspect/inspection.h"
-#include "interpose/steer/xla.h"
-#include "interpose/report/log.h"
-#include "interpose/loader/modules.h"
-#include "interpose/report/report_file.h"
 #include "base/names.h"
 #include "gpu_code/image.h"
+#include "interpose/inspect/inspection.h"
+#include "interpose/loader/modules.h"
+#include "interpose/report/log.h"
+#include "interpose/report/report_file.h"
+#include "interpose/steer/xla.h"
 #include "runtime/driver.h"
 
 namespace detshim {
@@ -163,7 +163,7 @@ class Code {
   std::map<std::tuple<bool, std::string, int>, std::atomic<const Kernel*>> verdicts_;
 };
 
-struct Registry {
+struct Images {
   std::mutex mutex;
   std::unordered_map<const void*, std::shared_ptr<Code>> by_handle;
   std::multimap<const void*, const void*> parts;
@@ -171,15 +171,15 @@ struct Registry {
   std::map<std::pair<std::string, std::uintptr_t>, std::shared_ptr<Code>> by_library;
 };
 
-Registry& registry() {
-  static auto* all = new Registry;
+Images& known_images() {
+  static auto* all = new Images;
   return *all;
 }
 
 std::shared_ptr<Code> code_of(const void* handle) {
-  const std::scoped_lock lock(registry().mutex);
-  const auto found = registry().by_handle.find(handle);
-  return found == registry().by_handle.end() ? nullptr : found->second;
+  const std::scoped_lock lock(known_images().mutex);
+  const auto found = known_images().by_handle.find(handle);
+  return found == known_images().by_handle.end() ? nullptr : found->second;
 }
 
 std::shared_ptr<Code> code_of_kernel(CUfunction handle, bool is_function) {
@@ -192,14 +192,14 @@ std::shared_ptr<Code> code_of_kernel(CUfunction handle, bool is_function) {
 
 void note(const void* handle, Bytes image, bool is_constant) {
   const auto code = std::make_shared<Code>(std::vector{image}, is_constant);
-  const std::scoped_lock lock(registry().mutex);
-  if (std::exchange(registry().by_handle[handle], code)) registry().wholes.clear();
+  const std::scoped_lock lock(known_images().mutex);
+  if (std::exchange(known_images().by_handle[handle], code)) known_images().wholes.clear();
 }
 
 // CUDA 11's runtime loads modules by a private route, but their wrappers are among their library's variables.
 std::shared_ptr<Code> code_registered_by(const Module& module) {
-  const std::scoped_lock lock(registry().mutex);
-  auto& code = registry().by_library[{module.path, module.begin}];
+  const std::scoped_lock lock(known_images().mutex);
+  auto& code = known_images().by_library[{module.path, module.begin}];
   if (code) return code;
   std::vector<Bytes> fatbins;
   const std::uint32_t magic = Wrapper::kMagic;
@@ -241,31 +241,31 @@ void note_image_file(const void* handle, const char* path) {
 }
 
 [[gnu::hot]] void note_part(const void* part, const void* whole) {
-  if (!part || registry().wholes.find(part) == whole) return;
+  if (!part || known_images().wholes.find(part) == whole) return;
   const auto code = code_of(whole);
-  const std::scoped_lock lock(registry().mutex);
-  const auto before = std::exchange(registry().by_handle[part], code);
-  if (before != code) registry().parts.emplace(whole, part);
-  if (before && before != code) registry().wholes.clear();
-  if (code) registry().wholes.insert(part, whole);
+  const std::scoped_lock lock(known_images().mutex);
+  const auto before = std::exchange(known_images().by_handle[part], code);
+  if (before != code) known_images().parts.emplace(whole, part);
+  if (before && before != code) known_images().wholes.clear();
+  if (code) known_images().wholes.insert(part, whole);
 }
 
 void forget_image(const void* handle) {
-  const std::scoped_lock lock(registry().mutex);
-  registry().wholes.clear();
+  const std::scoped_lock lock(known_images().mutex);
+  known_images().wholes.clear();
   for (std::vector<const void*> handles{handle}; !handles.empty();) {
     const void* whole = handles.back();
     handles.pop_back();
-    registry().by_handle.erase(whole);
-    for (auto [part, end] = registry().parts.equal_range(whole); part != end; ++part)
+    known_images().by_handle.erase(whole);
+    for (auto [part, end] = known_images().parts.equal_range(whole); part != end; ++part)
       handles.push_back(part->second);
-    registry().parts.erase(whole);
+    known_images().parts.erase(whole);
   }
 }
 
 void forget_libraries() {
-  const std::scoped_lock lock(registry().mutex);
-  registry().by_library.clear();
+  const std::scoped_lock lock(known_images().mutex);
+  known_images().by_library.clear();
 }
 
 bool is_noted(const void* handle) { return code_of(handle) != nullptr; }

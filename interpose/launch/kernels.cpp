@@ -6,16 +6,16 @@
 #include <map>
 #include <mutex>
 
-#include "interpose/launch/images.h"
 #include "interpose/inspect/inspection.h"
+#include "interpose/launch/images.h"
+#include "interpose/launch/preloading.h"
+#include "interpose/launch/rewrites.h"
+#include "interpose/launch/waiting.h"
+#include "interpose/loader/releases.h"
+#include "interpose/report/log.h"
+#include "interpose/report/startup.h"
 #include "interpose/steer/inductor.h"
 #include "interpose/steer/xla.h"
-#include "interpose/report/log.h"
-#include "interpose/launch/preloading.h"
-#include "interpose/loader/releases.h"
-#include "interpose/launch/rewrites.h"
-#include "interpose/report/startup.h"
-#include "interpose/launch/waiting.h"
 #include "runtime/driver.h"
 
 namespace detshim {

@@ -10,11 +10,11 @@
 #include <set>
 
 #include "base/lasting.h"
-#include "interpose/report/log.h"
-#include "interpose/loader/modules.h"
-#include "interpose/report/report_file.h"
-#include "interpose/launch/rewrites.h"
 #include "base/names.h"
+#include "interpose/launch/rewrites.h"
+#include "interpose/loader/modules.h"
+#include "interpose/report/log.h"
+#include "interpose/report/report_file.h"
 
 namespace detshim {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "formats/settings.h"
-#include "interpose/steer/handlers.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/handlers.h"
 
 namespace detshim::cublas {
 

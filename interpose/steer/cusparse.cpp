@@ -7,9 +7,9 @@
 #include <tuple>
 
 #include "formats/settings.h"
-#include "interpose/steer/handlers.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/handlers.h"
 
 namespace detshim::cusparse {
 namespace {

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/libc_dlsym.h"
 #include "formats/settings.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/report/log.h"
-#include "base/libc_dlsym.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): Python's
 extern "C" [[gnu::weak, gnu::visibility("default")]] void Py_Initialize();

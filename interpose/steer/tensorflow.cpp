@@ -3,9 +3,9 @@
 // replacement as the atomic kernel, so neither the winner nor which call did the timing shows in the result.
 #include <utility>
 
+#include "interpose/hooks/handlers.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/dispatch.h"
-#include "interpose/hooks/handlers.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
 #include "replacements/replacements.h"

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <set>
 
-#include "interpose/steer/xla.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/xla.h"
 
 namespace detshim {
 namespace {

@@ -4,8 +4,8 @@
 #include <cassert>
 #include <cstdint>
 
-#include "base/dtype.h"
 #include "base/arithmetic.h"
+#include "base/dtype.h"
 
 namespace detshim {
 

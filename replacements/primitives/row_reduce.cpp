@@ -11,8 +11,8 @@
 namespace detshim {
 namespace {
 
-constexpr std::int64_t kWantedBlocks = 1024;
-constexpr std::int64_t kMaxChunks = 256;
+constexpr std::int64_t kWantedRowBlocks = 1024;
+constexpr std::int64_t kMaxRowChunks = 256;
 constexpr std::int64_t kMinChunkPacks = std::int64_t{kRowReduceThreads} * 16;
 constexpr std::int64_t kPacksForEachThread = 4;
 
@@ -32,8 +32,8 @@ void row_reduce(Queue& queue, const RowReduce& job) {
   params.aligned = is_vector_aligned(job.data);
   const std::int64_t packs = params.row_packs * job.planes;
   if (packs == 0 && !job.overwrite) return;
-  params.chunks = static_cast<int>(
-      std::clamp(std::min(kWantedBlocks / job.rows, packs / kMinChunkPacks), std::int64_t{1}, kMaxChunks));
+  params.chunks = static_cast<int>(std::clamp(std::min(kWantedRowBlocks / job.rows, packs / kMinChunkPacks),
+                                              std::int64_t{1}, kMaxRowChunks));
   params.chunk_packs = ceil_div(packs, params.chunks);
   const auto threads = static_cast<int>(std::clamp<std::uint64_t>(
       std::bit_ceil(static_cast<std::uint64_t>(params.chunk_packs / kPacksForEachThread)), kWarp,

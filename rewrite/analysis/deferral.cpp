@@ -1,10 +1,10 @@
 #include "rewrite/analysis/deferral.h"
 
 #include "base/declined.h"
+#include "gpu_code/ptx_scan.h"
 #include "rewrite/analysis/observers.h"
 #include "rewrite/analysis/ordering.h"
 #include "rewrite/analysis/update_loops.h"
-#include "gpu_code/ptx_scan.h"
 
 namespace detshim::ptx {
 namespace {

@@ -5,7 +5,7 @@
 namespace detshim::ptx {
 namespace {
 
-using Kind = Origin::Kind;
+using OriginKind = Origin::Kind;
 
 // Bounds the time that a strange kernel can take.
 constexpr std::size_t kMostOrigins = 256;
@@ -38,17 +38,18 @@ void Origins::seed(const Module& module) {
     std::optional<Origin> origin;
     if (const auto local = code_.variables.find(spelling); local != code_.variables.end()) {
       if (local->second.first == Space::global) throw Declined("it declares a global variable in its body");
-      origin = local->second.first == Space::shared ? Origin{Kind::shared, spelling} : Origin{Kind::own};
+      origin = local->second.first == Space::shared ? Origin{OriginKind::shared, spelling}
+                                                    : Origin{OriginKind::own};
     } else if (const Item* item = module.find(spelling); item && item->kind == ".shared") {
-      origin = {Kind::shared, Variable::declared_by(item->header).bytes > 0 ? spelling : Text()};
+      origin = {OriginKind::shared, Variable::declared_by(item->header).bytes > 0 ? spelling : Text()};
     } else if (item) {
-      origin = item->kind == ".global" ? Origin{Kind::global, spelling} : Origin{Kind::own};
+      origin = item->kind == ".global" ? Origin{OriginKind::global, spelling} : Origin{OriginKind::own};
     } else if (std::ranges::count(parameters_, spelling, &Variable::name) > 0) {
-      origin = {Kind::own};
+      origin = {OriginKind::own};
     }
     if (!origin) continue;
     values_[name] = {true, {*origin}};
-    if (origin->kind == Kind::shared) shared_.insert(*origin);
+    if (origin->kind == OriginKind::shared) shared_.insert(*origin);
   }
 }
 
@@ -61,7 +62,7 @@ Origins::Value Origins::loaded_parameter(const Line& line, std::size_t element) 
   if (parameter == parameters_.end() || offset >= parameter->bytes || offset + 8 > parameter->bytes)
     return {false, {Origin{}}};
   return {parameter->is_pointer,
-          {{Kind::parameter, {}, static_cast<std::size_t>(parameter - parameters_.begin()), offset}}};
+          {{OriginKind::parameter, {}, static_cast<std::size_t>(parameter - parameters_.begin()), offset}}};
 }
 
 Origins::Value Origins::result_of(const Line& line, std::size_t element) const {
@@ -103,7 +104,7 @@ bool Origins::is_name_of(const Origin& origin, Name name) const {
 }
 
 bool Origins::loads(const Origin& origin, const Line& line, std::size_t element) const {
-  return origin.kind == Kind::parameter && line.address() &&
+  return origin.kind == OriginKind::parameter && line.address() &&
          result_of(line, element).origins.contains(origin);
 }
 
@@ -113,10 +114,10 @@ Targets Origins::of(const Operand& address, Space space) const {
   const OriginSet none;
   const OriginSet& origins = address.names.empty() ? none : values_[address.names[0]].origins;
   for (const Origin& origin : origins) {
-    if (origin.kind == Kind::shared && space != Space::global) targets.shared.insert(origin);
-    if (origin.kind <= Kind::global && space != Space::shared) targets.global.insert(origin);
+    if (origin.kind == OriginKind::shared && space != Space::global) targets.shared.insert(origin);
+    if (origin.kind <= OriginKind::global && space != Space::shared) targets.global.insert(origin);
   }
-  const bool is_own = space == Space::generic && origins.contains({Kind::own});
+  const bool is_own = space == Space::generic && origins.contains({OriginKind::own});
   if (origins.contains({}) || (targets.global.empty() && targets.shared.empty() && !is_own)) {
     if (space != Space::shared) targets.global.emplace();
     const OriginSet& candidates = space == Space::shared ? shared_ : generic_shared_;

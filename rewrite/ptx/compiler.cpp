@@ -6,9 +6,9 @@
 #include <bit>
 #include <filesystem>
 
+#include "base/arithmetic.h"
 #include "base/declined.h"
 #include "base/text.h"
-#include "base/arithmetic.h"
 #include "runtime/driver.h"
 
 namespace detshim::rewriter {

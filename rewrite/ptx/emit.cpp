@@ -4,10 +4,10 @@
 
 #include <charconv>
 
-#include "rewrite/analysis/independent_threads.h"
 #include "base/text.h"
-#include "rewrite/ptx/instructions.h"
 #include "rewrite/accumulate/job.h"
+#include "rewrite/analysis/independent_threads.h"
+#include "rewrite/ptx/instructions.h"
 #include "rewrite/ptx/ptx_text.h"
 
 namespace detshim::rewriter {

@@ -6,9 +6,9 @@
 #include <span>
 
 #include "base/declined.h"
+#include "rewrite/accumulate/job.h"
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/ptx/compiler.h"
-#include "rewrite/accumulate/job.h"
 #include "rewrite/ptx/windows.h"
 #include "runtime/device_context.h"
 

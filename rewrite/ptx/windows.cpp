@@ -7,7 +7,7 @@
 namespace detshim::rewriter {
 namespace {
 
-using Kind = ptx::Origin::Kind;
+using OriginKind = ptx::Origin::Kind;
 using Use = ptx::Window::Use;
 
 constexpr Span kNothing{~Word{0}, 0};
@@ -46,11 +46,11 @@ class Windows::Launch {
     Span zone = kNothing;
     for (const Source& source : windows_[add].sources) {
       const Span array = array_of(source);
-      if (source.kind == Kind::unknown) {
+      if (source.kind == OriginKind::unknown) {
         may_overlap = true;
         zone = {};
       } else if (array.begin >= kLeastAddress) {
-        zone = hull_of(zone, reach_of(add, array, source.kind == Kind::global));
+        zone = hull_of(zone, reach_of(add, array, source.kind == OriginKind::global));
       }
     }
     return covering(zone);
@@ -88,8 +88,8 @@ class Windows::Launch {
 
   // Of a parameter's array, only the first byte is known.
   [[nodiscard]] Span array_of(const Source& source) const {
-    if (source.kind == Kind::unknown) return {0, 0};
-    if (source.kind == Kind::global) return memory_.variables[source.place];
+    if (source.kind == OriginKind::unknown) return {0, 0};
+    if (source.kind == OriginKind::global) return memory_.variables[source.place];
     if (source.place >= memory_.parameters.size()) throw Declined("its PTX does not fit its parameters");
     Word pointer = 0;
     std::memcpy(&pointer, static_cast<const char*>(memory_.parameters[source.place]) + source.offset,
@@ -124,7 +124,7 @@ class Windows::Launch {
             window.use == Use::other && other.begin - array.begin + kNearestRead - 1 < 2 * kNearestRead - 1;
         if (other.contains(array.begin) || array.contains(other.begin) || is_in_doubt)
           throw Declined("it was given the array that it adds to as another argument or variable too");
-        may_overlap = may_overlap || source.kind == Kind::unknown ||
+        may_overlap = may_overlap || source.kind == OriginKind::unknown ||
                       (other.begin != 0 && !are_in_two_allocations(array.begin, other.begin));
         if (!allocation.contains(other.begin) || other.begin < kLeastAddress) continue;
         if (other.begin < array.begin) {
@@ -147,9 +147,9 @@ Windows::Windows(const ptx::Deferral& plan) {
     for (const ptx::Origin& origin : window.origins) {
       const std::size_t variable =
           std::ranges::find(plan.variables, origin.variable) - plan.variables.begin();
-      const bool is_table = origin.kind == Kind::global && variable == plan.variables.size();
-      sources.push_back({is_table ? Kind::unknown : origin.kind,
-                         origin.kind == Kind::global ? variable : origin.parameter, origin.offset});
+      const bool is_table = origin.kind == OriginKind::global && variable == plan.variables.size();
+      sources.push_back({is_table ? OriginKind::unknown : origin.kind,
+                         origin.kind == OriginKind::global ? variable : origin.parameter, origin.offset});
     }
   }
 }

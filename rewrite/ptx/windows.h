@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "rewrite/analysis/deferral.h"
 #include "rewrite/accumulate/job.h"
+#include "rewrite/analysis/deferral.h"
 
 namespace detshim::rewriter {
 

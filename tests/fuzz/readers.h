@@ -1,14 +1,14 @@
 // Gives one input to every reader of outside data. Any other way out than their own errors is a bug.
 #pragma once
 
-#include "formats/report.h"
-#include "formats/settings.h"
 #include "base/declined.h"
 #include "base/names.h"
-#include "rewrite/analysis/address_guess.h"
-#include "rewrite/analysis/independent_threads.h"
+#include "formats/report.h"
+#include "formats/settings.h"
 #include "gpu_code/image.h"
 #include "kernel_db/signature_file.h"
+#include "rewrite/analysis/address_guess.h"
+#include "rewrite/analysis/independent_threads.h"
 
 namespace detshim::fuzz {
 

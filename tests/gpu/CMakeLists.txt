@@ -12,7 +12,7 @@ function(gpu_test name)
   add_test(NAME ${name} COMMAND ${name} --log_level=message)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu)
   if(TEST_PRELOADED)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:detshim>;DETSHIM_CACHE=off")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:detshim_library>;DETSHIM_CACHE=off")
   endif()
 endfunction()
 

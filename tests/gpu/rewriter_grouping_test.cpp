@@ -17,8 +17,8 @@ AtomicLaunch direct(const AtomicProblem& problem, const std::string& name, const
   return launch;
 }
 
-DeviceArray run(const AtomicProblem& problem, const std::string& name, unsigned threads,
-                const char* form = "fatbin") {
+DeviceArray launch_as(const AtomicProblem& problem, const std::string& name, unsigned threads,
+                      const char* form = "fatbin") {
   DeviceArray out = problem.zeros();
   direct(problem, name, out, threads, form).run();
   return out;
@@ -44,11 +44,12 @@ BOOST_AUTO_TEST_CASE(every_form_gives_the_bits_of_a_plain_launch) {
                                "direct_vectors_f32", "direct_twice_f32", "direct_swap_f32"}) {
         if (type_of_kernel(name) != dtype) continue;
         BOOST_TEST_INFO_SCOPE(name << ", " << rows << " x " << width << " into " << segments);
-        const DeviceArray plain = run(problem, name, kPlain);
-        BOOST_TEST(distinct_results(6, [&] { return run(problem, name, kGrouped, "stock").bits(); }) > 1);
+        const DeviceArray plain = launch_as(problem, name, kPlain);
+        BOOST_TEST(distinct_results(6, [&] { return launch_as(problem, name, kGrouped, "stock").bits(); }) >
+                   1);
         BOOST_TEST(relative_error(plain.values(), problem.reference) <= tolerance(dtype));
         for (const unsigned threads : {32U, kGrouped, 1024U})
-          BOOST_TEST((run(problem, name, threads).bits() == plain.bits()), threads);
+          BOOST_TEST((launch_as(problem, name, threads).bits() == plain.bits()), threads);
       }
     }
   }
@@ -57,11 +58,11 @@ BOOST_AUTO_TEST_CASE(every_form_gives_the_bits_of_a_plain_launch) {
 BOOST_AUTO_TEST_CASE(a_launch_with_more_groups_than_the_gpu_has_warps_runs_each_once) {
   for (const int segments : {3, 9000}) {
     const AtomicProblem problem(DType::f32, 100'001, 128, segments);
-    const DeviceArray plain = run(problem, "direct_f32", kPlain);
+    const DeviceArray plain = launch_as(problem, "direct_f32", kPlain);
     BOOST_TEST(relative_error(plain.values(), problem.reference) <= tolerance(DType::f32));
     for (const char* name : {"direct_f32", "direct_vectors_f32"}) {
       for (const unsigned threads : {32U, kGrouped, 1024U})
-        BOOST_TEST((run(problem, name, threads).bits() == plain.bits()), name << ", " << threads);
+        BOOST_TEST((launch_as(problem, name, threads).bits() == plain.bits()), name << ", " << threads);
     }
   }
 }
@@ -77,8 +78,9 @@ BOOST_AUTO_TEST_CASE(held_sums_are_exact_and_keep_infinities) {
     for (const int segments : {50, 30'000}) {
       const AtomicProblem problem(DType::f32, width, segments, AtomicProblem::random_ids(kRows, segments),
                                   values);
-      BOOST_TEST((run(problem, name, kGrouped).bits() == run(problem, "direct_f32", kPlain).bits()),
-                 name << " into " << segments);
+      BOOST_TEST(
+          (launch_as(problem, name, kGrouped).bits() == launch_as(problem, "direct_f32", kPlain).bits()),
+          name << " into " << segments);
     }
   }
 }

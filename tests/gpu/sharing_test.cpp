@@ -5,9 +5,9 @@
 
 #include "replacements/convolution.h"
 #include "replacements/cross_entropy.h"
+#include "replacements/ordered_scatter.h"
 #include "replacements/primitives/reduce_by_key.h"
 #include "replacements/primitives/row_reduce.h"
-#include "replacements/ordered_scatter.h"
 #include "replacements/strided_scatter.h"
 #include "tests/gpu/convolution_data.h"
 #include "tests/gpu/engine_fixture.h"

@@ -48,21 +48,19 @@ set_target_properties(detshim_unoptimised PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 
 # Whatever holds state that threads share, built again for ThreadSanitizer. The dlsym hook runs before the
 # sanitizer has started, so its files stay as they are. They come first, so that their inline functions win.
-set(early "${PROJECT_SOURCE_DIR}/interpose/libc_hooks.cpp" "${PROJECT_SOURCE_DIR}/interpose/modules.cpp")
-file(GLOB_RECURSE shared_state CONFIGURE_DEPENDS
-  "${PROJECT_SOURCE_DIR}/interpose/*.cpp" "${PROJECT_SOURCE_DIR}/replacements/runtime/*.cpp")
-list(REMOVE_ITEM shared_state ${early})
-foreach(name IN ITEMS code_cache pool rewritten_kernel stamps)
-  list(APPEND shared_state "${PROJECT_SOURCE_DIR}/replacements/rewriter/${name}.cpp")
-endforeach()
+add_library(detshim_sanitized STATIC "${PROJECT_SOURCE_DIR}/interpose/exports/exports.cpp")
+detshim_folders(detshim_sanitized runtime rewrite/accumulate rewrite/ptx interpose/report interpose/binding
+  interpose/launch interpose/graphs interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
 # GCC warns falsely of code that it has instrumented.
-set_source_files_properties(${shared_state} PROPERTIES COMPILE_OPTIONS "-fsanitize=thread;-O1;-g1;-Wno-maybe-uninitialized")
-add_library(detshim_tsan SHARED ${early} ${shared_state})
-target_link_libraries(detshim_tsan PRIVATE detshim_replacements detshim_shared)
+target_compile_options(detshim_sanitized PRIVATE -fsanitize=thread -g1 -Wno-maybe-uninitialized)
+target_link_libraries(detshim_sanitized PRIVATE detshim_common)
+add_library(detshim_tsan SHARED "${PROJECT_SOURCE_DIR}/interpose/exports/libc.cpp")
+detshim_folders(detshim_tsan interpose/loader)
+target_link_libraries(detshim_tsan PRIVATE -Wl,--whole-archive detshim_sanitized -Wl,--no-whole-archive detshim_remedies)
 target_link_options(detshim_tsan PRIVATE -fsanitize=thread
   "LINKER:--version-script=${PROJECT_BINARY_DIR}/interpose/exports.map")
 add_dependencies(detshim_tsan detshim_exports)
-set_target_properties(detshim_tsan PROPERTIES CXX_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(detshim_tsan detshim_sanitized PROPERTIES CXX_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
 
 foreach(program IN ITEMS churn probe)
   add_executable(${program} ${program}.cpp)
@@ -75,7 +73,7 @@ add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failu
   load_test.cpp nccl_test.cpp neighbours_test.cpp pytorch_test.cpp
   routes_test.cpp soundness_test.cpp xla_test.cpp)
 target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlohmann_json)
-target_compile_definitions(hook_tests PRIVATE DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
+target_compile_definitions(hook_tests PRIVATE BOOST_TEST_MODULE=hooks DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
   DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
 add_test(NAME hooks COMMAND hook_tests --report_level=short)
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "formats/settings.h"
-#include "interpose/steer/cudnn/handlers.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/handlers.h"
 #include "tests/hooks/fake_cudnn_backend.h"
 
 namespace detshim::cudnn {

@@ -1,5 +1,4 @@
 // Every hook, by every route.
-#define BOOST_TEST_MODULE hooks
 #include "interpose/binding/hooks.h"
 #include "tests/hooks/fake_driver.h"
 #include "tests/hooks/run_probe.h"

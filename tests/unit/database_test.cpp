@@ -1,11 +1,10 @@
-#define BOOST_TEST_MODULE unit
 #include "kernel_db/database.h"
 
 #include <boost/test/unit_test.hpp>
 
+#include "base/text.h"
 #include "kernel_db/arguments.h"
 #include "kernel_db/signature_file.h"
-#include "base/text.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {

@@ -4,12 +4,12 @@
 #include <random>
 
 #include "base/declined.h"
-#include "rewrite/analysis/address_guess.h"
 #include "gpu_code/image.h"
 #include "rewrite/accumulate/code_cache.h"
-#include "rewrite/ptx/emit.h"
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/launch_ids.h"
+#include "rewrite/analysis/address_guess.h"
+#include "rewrite/ptx/emit.h"
 #include "rewrite/ptx/windows.h"
 #include "tests/support/process.h"
 #include "tests/support/ptxas.h"

@@ -3,13 +3,13 @@
 #include <iterator>
 
 #include "formats/settings.h"
+#include "interpose/launch/dispatch.h"
+#include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/engine_order.h"
 #include "interpose/steer/cudnn/execution.h"
 #include "interpose/steer/cudnn/packs.h"
 #include "interpose/steer/cudnn/records.h"
-#include "interpose/launch/dispatch.h"
-#include "interpose/report/summary.h"
 
 namespace detshim::cudnn {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "formats/settings.h"
-#include "interpose/steer/cudnn/library.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/library.h"
 
 namespace detshim::cudnn {
 namespace {

@@ -1,14 +1,14 @@
 #include "interpose/steer/cudnn/execution.h"
 
+#include "base/handle_cache.h"
 #include "formats/settings.h"
 #include "interpose/launch/contexts.h"
+#include "interpose/launch/dispatch.h"
+#include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/own_convolution.h"
 #include "interpose/steer/cudnn/packs.h"
 #include "interpose/steer/cudnn/records.h"
-#include "interpose/launch/dispatch.h"
-#include "base/handle_cache.h"
-#include "interpose/report/summary.h"
 #include "kernel_db/arguments.h"
 
 namespace detshim::cudnn {

@@ -3,10 +3,10 @@
 #include <numeric>
 
 #include "formats/settings.h"
-#include "interpose/steer/cudnn/convolution_shape.h"
-#include "interpose/steer/cudnn/own_convolution.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/convolution_shape.h"
+#include "interpose/steer/cudnn/own_convolution.h"
 
 namespace detshim::cudnn {
 namespace {

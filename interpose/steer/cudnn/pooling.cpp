@@ -1,7 +1,7 @@
 // Steers max pooling to the mode whose gradient has no atomics. The forward result is the same in both.
 #include "formats/settings.h"
-#include "interpose/steer/cudnn/handlers.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/handlers.h"
 
 namespace detshim::cudnn {
 namespace {

@@ -1,9 +1,9 @@
 // Replaces the backward pass of cuDNN's spatial sampler, which has no deterministic algorithm.
 #include "formats/settings.h"
 #include "interpose/launch/contexts.h"
+#include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/convolution_shape.h"
 #include "interpose/steer/cudnn/library.h"
-#include "interpose/report/summary.h"
 #include "replacements/spatial_transformer.h"
 
 namespace detshim::cudnn {

@@ -5,14 +5,14 @@
 #include <atomic>
 #include <exception>
 
+#include "base/libc_dlsym.h"
 #include "interpose/binding/caller_binding.h"
 #include "interpose/launch/images.h"
 #include "interpose/launch/kernels.h"
 #include "interpose/loader/known_addresses.h"
-#include "interpose/steer/variables.h"
-#include "interpose/report/log.h"
 #include "interpose/loader/modules.h"
-#include "base/libc_dlsym.h"
+#include "interpose/report/log.h"
+#include "interpose/steer/variables.h"
 
 namespace detshim {
 namespace {

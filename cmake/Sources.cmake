@@ -1,3 +1,16 @@
+# Adds the C++ files of each folder to `target` as one translation unit, since most of a file's time goes on the
+# headers that its neighbours include too. Names in anonymous namespaces must so differ within a folder.
+function(detshim_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
+    # Clang's analyser looks into the included files only under this name.
+    string(MAKE_C_IDENTIFIER "UnifiedSource_${folder}" group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+endfunction()
+
 # Compiles files into `target` as data, and defines `function`, which `header` declares, to list them.
 function(detshim_embed target header function)
   set(assembly "")
@@ -19,12 +32,13 @@ endfunction()
 
 # Compiles one CUDA file, with the options that follow, to `output`.
 function(detshim_device_code source output)
+  cmake_path(ABSOLUTE_PATH source)
   add_custom_command(
     OUTPUT "${output}"
     COMMAND "${CMAKE_CUDA_COMPILER}" -std=c++20 ${ARGN}
             "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
             "$<$<BOOL:${DETSHIM_WERROR}>:-Werror=all-warnings>" -I "${PROJECT_SOURCE_DIR}"
-            -MD -MF "${output}.d" -o "${output}" "${CMAKE_CURRENT_SOURCE_DIR}/${source}"
+            -MD -MF "${output}.d" -o "${output}" "${source}"
     DEPENDS "${source}"
     DEPFILE "${output}.d"
     COMMAND_EXPAND_LISTS VERBATIM)
@@ -41,7 +55,8 @@ function(detshim_fatbins result)
   list(APPEND targets "-gencode=arch=compute_${newest},code=compute_${newest}")
   set(fatbins "")
   foreach(source IN LISTS ARGN)
-    get_filename_component(name "${source}" NAME_WE)
+    string(REGEX REPLACE "\\.cu$" "" name "${source}")
+    string(MAKE_C_IDENTIFIER "${name}" name)
     set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin")
     detshim_device_code("${source}" "${fatbin}" -fatbin ${targets} -Xfatbin=-compress-all)
     list(APPEND fatbins "${fatbin}")
