@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bench.contenders import serve, wall_us
+from bench.configurations import serve, wall_us
 
 M = 1 << 20
 

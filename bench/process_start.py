@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.contenders import verdict
+from bench.configurations import verdict
 
 TURNS = 1001
 

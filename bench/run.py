@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import inspection, steps
-from bench.contenders import NOISE, Worker, can_import, finish, settings_of, verdict
+from bench import programs, steps
+from bench.configurations import NOISE, Worker, can_import, finish, settings_of, verdict
 
 HEADLINE = "unsorted sum 30x256x256 into 4"
 PARTS = ("ops", "pytorch", "pytorch-models", "models", "xla", "start-up", "inspection")
@@ -135,7 +135,7 @@ def main() -> None:
     if "xla" in parts:
         steps.time_xla(python, build, processes)
     if "inspection" in parts and can_import(python, "torchvision"):
-        inspection.time_inspection(python, build)
+        programs.time_inspection(python, build)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.contenders import NOISE, ROOT, Worker, can_import, finish, take_turns, verdict, warm_up
+from bench.configurations import NOISE, ROOT, Worker, can_import, finish, take_turns, verdict, warm_up
 
 STEP_SECONDS = 0.5
 

@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
 from bench import torch_models
-from bench.contenders import serve, wall_us
+from bench.configurations import serve, wall_us
 from bench.gpu_trace import workers_trace
 
 M = 1 << 20

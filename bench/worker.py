@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from bench import cases
-from bench.contenders import serve, wall_us
+from bench.configurations import serve, wall_us
 from bench.gpu_trace import workers_trace
 
 

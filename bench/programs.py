@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.contenders import ROOT, verdict
+from bench.configurations import ROOT, verdict
 
 
 def seconds(*command: str | Path) -> float:
