@@ -157,7 +157,7 @@ def contrast() -> Case:
 
 M = 1 << 20
 
-REDIRECTED: dict[str, Callable[[], Case]] = {
+SUMS: dict[str, Callable[[], Case]] = {
     "unsorted sum 30x256x256 into 4": partial(unsorted, 30 * 256 * 256, 1, 4),
     "unsorted sum 1M x 64 into 50k": partial(unsorted, M, 64, 50_000),
     "unsorted sum 1M x 64 into 50k, skewed": partial(unsorted, M, 64, 50_000, skewed=True),
@@ -189,7 +189,7 @@ REDIRECTED: dict[str, Callable[[], Case]] = {
     "bias gradient 64 x 500": partial(bias_gradient, "NHWC", 64, 500),
 }
 
-FAMILIES: dict[str, Callable[[], Case]] = {
+OTHERS: dict[str, Callable[[], Case]] = {
     "scatter_nd 256k x 64 into 5k": partial(scatter_nd, M // 4, 64, 5000),
     "scatter_nd update 256k x 64 into 5k": partial(scatter_nd, M // 4, 64, 5000, assign=True),
     "scatter_nd update 100 x 16 into 1k": partial(scatter_nd, 100, 16, 1000, assign=True),

@@ -9,12 +9,48 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from bench.results import Results
+from bench.tables import Row, ratio
 
 ROOT = Path(__file__).resolve().parent.parent
-NOISE = 1.05  # docs/benchmarks.md says which targets allow it
-LEAST_TURNS = 5
-TURN_SECONDS = 0.05
+NOISE = 1.05  # what some targets allow for it
+LEAST_ROUNDS = 5
+ROUND_SECONDS = 0.05
+# Each package's name and the module of its worker.
+FRAMEWORKS = {
+    "tensorflow": ("TensorFlow", "worker"),
+    "torch": ("PyTorch", "torch_worker"),
+    "jax": ("JAX", "jax_worker"),
+}
+
+
+class Trial(NamedTuple):
+    build: Path
+    python: str
+    tensorflow_python: str
+    processes: int  # for each configuration
+    only: str
+    kernels: bool
+    variants: list[str]  # each a text of settings
+    libraries: list[Path]
+    results: Results
+
+    @property
+    def library(self) -> str:
+        return str(self.build / "libdetshim.so")
+
+    def python_for(self, package: str) -> str:
+        return self.tensorflow_python if package == "tensorflow" else self.python
+
+    def version(self, package: str) -> str:
+        """Empty if the package is missing."""
+        command = [self.python_for(package), "-m", "bench.version", package]
+        return subprocess.check_output(command, cwd=ROOT, text=True).strip()
+
+    def release(self, framework: str) -> str:
+        return f"{FRAMEWORKS[framework][0]} {self.version(framework)}"
 
 
 def settings_of(text: str) -> dict[str, str]:
@@ -26,23 +62,23 @@ def settings_of(text: str) -> dict[str, str]:
 
 
 class Worker:
-    """A process that stays alive, so that the contenders can take turns on an otherwise idle GPU.
+    """A process that stays alive, so that the configurations can alternate on an otherwise idle GPU.
 
-    Its name is stock, switch, detshim or rewrite, or a text of settings to run detshim with.
+    Its name is baseline, deterministic, detshim or rewrite, or a text of settings to run detshim with.
     """
 
-    def __init__(self, name: str, python: str, build: Path, module: str = "worker") -> None:
+    def __init__(self, trial: Trial, framework: str, name: str) -> None:
         self.name = name
         env = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
         env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        if name not in ("stock", "switch"):
-            env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": str(build / "libdetshim.so"), "DETSHIM_MODE": "strict"}
+        if name not in ("baseline", "deterministic"):
+            env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": trial.library, "DETSHIM_MODE": "strict"}
             env["DETSHIM_XLA"] = "rewrite" if name == "rewrite" else "flag"
         if "=" in name:
             # Strict mode could end the process at a kernel that these settings leave unfixed.
             env |= {"DETSHIM_MODE": "fix", **settings_of(name)}
         self.process = subprocess.Popen(
-            [python, "-m", f"bench.{module}", str(build), name],
+            [trial.python_for(framework), "-m", f"bench.{FRAMEWORKS[framework][1]}", trial.build, name],
             cwd=ROOT,
             env=env,
             stdin=subprocess.PIPE,
@@ -65,14 +101,6 @@ class Worker:
         return self.receive()
 
 
-def can_import(python: str, package: str) -> bool:
-    probe = f"import importlib.util; assert importlib.util.find_spec('{package}')"
-    if subprocess.run([python, "-c", probe], capture_output=True).returncode == 0:
-        return True
-    print(f"\nThe part that needs {package} is skipped: {python} does not have it.")
-    return False
-
-
 def warm_up(workers: list[Worker], requests: list[str]) -> None:
     """Side by side, because the first answer takes long and is not a timing."""
     for worker in workers:
@@ -83,14 +111,14 @@ def warm_up(workers: list[Worker], requests: list[str]) -> None:
             worker.receive()
 
 
-def take_turns(workers: list[Worker], request: str, seconds: float) -> dict[str, list[float]]:
-    """Each process's median, by contender. Short turns spread the machine's drift over them all.
+def time_rounds(workers: list[Worker], request: str, seconds: float) -> dict[str, list[float]]:
+    """Each process's median, by configuration. Short timing rounds spread the machine's drift over them all.
 
-    A process gets about `seconds`, so a short step, whose time varies most, gets the most turns.
+    A process gets about `seconds`, so a short step, whose time varies most, gets the most rounds.
     """
     answers: list[list[float]] = []
     end = time.perf_counter() + seconds * len(workers)
-    while len(answers) < LEAST_TURNS or time.perf_counter() < end:
+    while len(answers) < LEAST_ROUNDS or time.perf_counter() < end:
         answers.append([worker.ask(request) for worker in workers])
     times: dict[str, list[float]] = {}
     for worker, own in zip(workers, zip(*answers, strict=True), strict=True):
@@ -110,6 +138,24 @@ def verdict(target: str, measured: str, met: bool) -> None:
     print(f"{'met   ' if met else 'MISSED'}  {target}: {measured}", flush=True)
 
 
+def judge_each(target: str, rows: list[Row], meets: Callable[[Row], bool]) -> None:
+    if rows:
+        misses = [row["name"] for row in rows if not meets(row)]
+        verdict(target, "; ".join(misses) or "every case", not misses)
+
+
+def judge_mean(what: str, rows: list[Row], most: float, noise: float = 1) -> None:
+    if rows:
+        mean = statistics.geometric_mean(map(ratio, rows))
+        verdict(f"{what}: geometric mean at most {most}x the baseline", f"{mean:.2f}x", mean <= most * noise)
+
+
+def judge_worst(what: str, rows: list[Row], most: float, noise: float = 1, key: str = "detshim") -> None:
+    if rows:
+        worst = max(ratio(row, key) for row in rows)
+        verdict(f"{what} at most {most}x the baseline", f"{worst:.3f}x at worst", worst <= most * noise)
+
+
 def wall_us(run: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
     """The mean time of calls in a row, as in a training loop. One call before them wakes the process up."""
 
@@ -120,7 +166,7 @@ def wall_us(run: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
         wait(result)
         return (time.perf_counter() - start) / count
 
-    return 1e6 * seconds_for_each(max(round(TURN_SECONDS / seconds_for_each(1)), 2))
+    return 1e6 * seconds_for_each(max(round(ROUND_SECONDS / seconds_for_each(1)), 2))
 
 
 def serve(answer: Callable[[str], Any]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 REPEATS = 15
+STEP_REPEATS = 5  # a step has many kernels, whose noise averages out
 # Kernels that are launched back to back are about this far apart. Real gaps are left out because Python makes
-# them, but a contender with more kernels must still pay for them.
+# them, but a configuration with more kernels must still pay for them.
 GAP_US = 1.0
 
 
@@ -36,7 +37,7 @@ class Trace:
         rows = (line.split(" ", 3) for line in self._library.gpu_trace_take().decode().splitlines())
         return sorted(Activity(int(start), int(end), int(call), name) for start, end, call, name in rows)
 
-    def median_of(self, run: Callable[[], Any], wait: Callable[[], Any]) -> dict[str, Any]:
+    def median_of(self, run: Callable[[], Any], wait: Callable[[], Any], repeats: int = REPEATS) -> dict[str, Any]:
         """The GPU time of the median call, and its kernels."""
 
         def traced() -> list[Activity]:
@@ -46,7 +47,7 @@ class Trace:
             wait()
             return self.take()
 
-        median = sorted((traced() for _ in range(REPEATS)), key=gpu_us)[REPEATS // 2]
+        median = sorted((traced() for _ in range(repeats)), key=gpu_us)[repeats // 2]
         return {"us": gpu_us(median), "kernels": [(each.name, (each.end_ns - each.start_ns) / 1e3) for each in median]}
 
 

@@ -1,4 +1,4 @@
-"""One contender of the XLA benchmark. The tests train its graph network too."""
+"""One configuration of the XLA benchmark. The tests train its graph network too."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -65,4 +65,4 @@ def case(name: str) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
-    serve(lambda request: list(CASES) if request == "describe" else wall_us(case(request), jax.block_until_ready))
+    serve(lambda request: list(CASES) if request == "list" else wall_us(case(request), jax.block_until_ready))

@@ -1,4 +1,5 @@
-// Times launches of an empty kernel through each kind of hook and past it, in turns. Run it with the preload.
+// Times launches of an empty kernel through each kind of hook and past it, and prints a JSON row for each.
+// Run it under the preload.
 #include <alloca.h>
 #include <cuda.h>
 #include <dlfcn.h>
@@ -15,9 +16,8 @@
 
 namespace {
 
-constexpr int kTurns = 3001;
-constexpr int kLaunchesInTurn = 100;  // too few to fill the driver's queue
-constexpr double kTargetNs = 50;
+constexpr int kRounds = 3001;
+constexpr int kLaunchesInRound = 100;  // too few to fill the driver's queue
 
 __global__ void nothing() {}
 
@@ -32,9 +32,9 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// Returns the nanoseconds that `hooked` adds.
+// Prints the nanoseconds that `hooked` adds.
 template <class Function, class... Args>
-double compare(const char* route, Function* hooked, void* plain, Args... args) {
+void compare(const char* route, Function* hooked, void* plain, Args... args) {
   require(plain && reinterpret_cast<void*>(hooked) != plain, "libdetshim.so is not preloaded");
   std::mt19937 generator(1);
   const auto time = [&](Function* launch) __attribute__((noinline)) {
@@ -42,20 +42,19 @@ double compare(const char* route, Function* hooked, void* plain, Args... args) {
     *static_cast<volatile char*>(alloca(1 + generator() % 4096)) = 0;
     require(cudaDeviceSynchronize() == cudaSuccess, "a kernel failed");
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kLaunchesInTurn; ++i) require(launch(args...) == 0, "a launch failed");
+    for (int i = 0; i < kLaunchesInRound; ++i) require(launch(args...) == 0, "a launch failed");
     return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() /
-           kLaunchesInTurn;
+           kLaunchesInRound;
   };
-  std::vector<double> without(kTurns);
-  std::vector<double> added(kTurns);
-  for (int turn = 0; turn < kTurns; ++turn) {
-    if (turn % 2 == 0) added[turn] = time(hooked);
-    without[turn] = time(reinterpret_cast<Function*>(plain));
-    if (turn % 2 != 0) added[turn] = time(hooked);
-    added[turn] -= without[turn];
+  std::vector<double> without(kRounds);
+  std::vector<double> added(kRounds);
+  for (int round = 0; round < kRounds; ++round) {
+    if (round % 2 == 0) added[round] = time(hooked);
+    without[round] = time(reinterpret_cast<Function*>(plain));
+    if (round % 2 != 0) added[round] = time(hooked);
+    added[round] -= without[round];
   }
-  std::printf("| %s | %.0f | %.0f |\n", route, median(without), median(added));
-  return median(added);
+  std::printf("{\"name\": \"%s\", \"baseline\": %f, \"added\": %f}\n", route, median(without), median(added));
 }
 
 }  // namespace
@@ -72,17 +71,12 @@ int main() {
   void* runtime = dlopen(("libcudart.so." + std::to_string(CUDART_VERSION / 1000)).c_str(), RTLD_LAZY);
   const auto unhooked = detshim::libc_dlsym();
   const auto through_driver = [&](const char* route, void* hooked) {
-    return compare(route, reinterpret_cast<DriverLaunch*>(hooked), unhooked(driver, "cuLaunchKernel"),
-                   function, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
+    compare(route, reinterpret_cast<DriverLaunch*>(hooked), unhooked(driver, "cuLaunchKernel"), function, 1,
+            1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
   };
 
-  std::puts("\n| a launch that needs nothing, ns | without the hook | added |\n|---|--:|--:|");
-  const double looked_up = through_driver("cuLaunchKernel, looked up", dlsym(driver, "cuLaunchKernel"));
-  const double linked = through_driver("cuLaunchKernel, linked", unhooked(RTLD_DEFAULT, "cuLaunchKernel"));
-  const double above = compare<RuntimeLaunch>("cudaLaunchKernel, linked, on top of the first row",
-                                              &cudaLaunchKernel, unhooked(runtime, "cudaLaunchKernel"),
-                                              kernel, dim3(), dim3(), nullptr, 0, stream);
-  const double worst = std::max(linked, looked_up + std::max(above, 0.0));
-  std::printf("\n%s  at most %.0f ns added to a launch: %.0f ns\n", worst <= kTargetNs ? "met   " : "MISSED",
-              kTargetNs, worst);
+  through_driver("cuLaunchKernel, looked up", dlsym(driver, "cuLaunchKernel"));
+  through_driver("cuLaunchKernel, linked", unhooked(RTLD_DEFAULT, "cuLaunchKernel"));
+  compare<RuntimeLaunch>("cudaLaunchKernel, linked, on top of the first row", &cudaLaunchKernel,
+                         unhooked(runtime, "cudaLaunchKernel"), kernel, dim3(), dim3(), nullptr, 0, stream);
 }

@@ -1,5 +1,4 @@
-// Times rewritten kernels beside their originals. Run it under the preload; docs/benchmarks.md has the
-// method.
+// Times rewritten kernels beside their originals, and prints a JSON row for each. Run it under the preload.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -32,10 +31,11 @@ constexpr Case kCases[] = {
     {"1M x 64 into 50k, half", "plain_f16", kM, 64, 50'000},
     {"1M x 64 into 50k, bfloat16 pairs", "pairs_bf16", kM, 64, 50'000},
     {"1M x 64 into 50k, double", "plain_f64", kM, 64, 50'000},
-    {"1M x 64 into 50k, swap loop", "swap_f32", kM, 64, 50'000},
+    {"1M x 64 into 50k, compare-and-swap loop", "swap_f32", kM, 64, 50'000},
     {"1M x 64 into 50k, a thread a value", "direct_f32", kM, 64, 50'000, 50'000, false, 1},
     {"512k x 128 into 50k, a thread a float4", "direct_vectors_f32", kM / 2, 128, 50'000, 50'000, false, 4},
-    {"128k x 128 into 50k, the same, skewed", "direct_vectors_f32", kM / 8, 128, 50'000, 50'000, true, 4},
+    {"128k x 128 into 50k, a thread a float4, skewed", "direct_vectors_f32", kM / 8, 128, 50'000, 50'000,
+     true, 4},
     {"2M into 1M, a thread a value", "direct_f32", 2 * kM, 1, kM, kM, false, 1},
     {"64k x 512 into 30k", "plain_f32", kM / 16, 512, 30'000},
     {"1k x 64 into 100", "plain_f32", 1024, 64, 100},
@@ -83,9 +83,10 @@ DeviceArray repeating_values(DType dtype, std::size_t count) {
 }
 
 // As under a framework's allocator, where only their addresses tell that arrays do not overlap.
-std::array<void*, 3> copied_into(const DeviceArray& pool, const std::array<const DeviceArray*, 3>& arrays) {
+std::array<void*, 3> copied_into(const DeviceArray& allocation,
+                                 const std::array<const DeviceArray*, 3>& arrays) {
   std::array<void*, 3> copies{};
-  char* at = pool.data<char>();
+  char* at = allocation.data<char>();
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     ok(cudaMemcpy(copies[i] = at, arrays[i]->data(), arrays[i]->bytes(), cudaMemcpyDefault));
     at += (arrays[i]->bytes() + 511) / 512 * 512;
@@ -97,14 +98,10 @@ std::array<void*, 3> copied_into(const DeviceArray& pool, const std::array<const
 
 int main() {
   if (!has_sm_90()) {
-    fmt::print("The rewriter's benchmark needs an sm_90 GPU.\n");
+    fmt::print(stderr, "The rewriter's benchmark needs an sm_90 GPU.\n");
     return 0;
   }
-  fmt::print(
-      "\n| rewritten | stock | detshim | detshim / stock | in one allocation |\n|---|--:|--:|--:|--:|\n");
-  const DeviceArray pool(DType::f32, std::size_t{256} * kM);
-  double log_sum = 0;
-  double worst = 0;
+  const DeviceArray allocation(DType::f32, std::size_t{256} * kM);
   for (const Case& one : kCases) {
     const DType dtype = type_of_kernel(one.kernel);
     const DeviceArray ids(DType::i32, ids_for(one));
@@ -116,16 +113,10 @@ int main() {
       return microseconds({function_in(atomic_module(form), one.kernel), arrays[0], arrays[1], arrays[2],
                            one.rows, one.width, one.segments, blocks, 256, 0});
     };
-    const double stock = time("stock", {ids.data(), data.data(), out.data()});
+    const double baseline = time("stock", {ids.data(), data.data(), out.data()});
     const double rewritten = time("fatbin", {ids.data(), data.data(), out.data()});
-    const double pooled = time("fatbin", copied_into(pool, {&ids, &data, &out}));
-    fmt::print("| {} | {:.1f} | {:.1f} | {:.2f} | {:.1f} |\n", one.title, stock, rewritten, rewritten / stock,
-               pooled);
-    log_sum += std::log(rewritten / stock);
-    worst = std::max(worst, rewritten / stock);
+    const double together = time("fatbin", copied_into(allocation, {&ids, &data, &out}));
+    fmt::print("{{\"name\": \"{}\", \"baseline\": {}, \"detshim\": {}, \"one_allocation\": {}}}\n", one.title,
+               baseline, rewritten, together);
   }
-  const double mean = std::exp(log_sum / std::size(kCases));
-  fmt::print("\n{}  rewritten: geometric mean at most 2x stock: {:.2f}x\n", mean <= 2 ? "met   " : "MISSED",
-             mean);
-  fmt::print("{}  rewritten: at most 4x stock: {:.2f}x\n", worst <= 4 ? "met   " : "MISSED", worst);
 }

@@ -1,4 +1,4 @@
-"""One contender of the PyTorch benchmark."""
+"""One configuration of the PyTorch benchmark."""
 
 import sys
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from torchvision import ops
 
 from bench import torch_models
 from bench.configurations import serve, wall_us
-from bench.gpu_trace import workers_trace
+from bench.gpu_trace import STEP_REPEATS, workers_trace
 
 M = 1 << 20
 # What to run, and what it reads.
@@ -73,8 +73,8 @@ def embedding(rows: int, width: int, words: int) -> Case:
 
 
 def sample(shape: list[int], side: int, is_smooth: bool = False, corners: bool = False) -> Case:
-    turn = torch.tensor([[0.9, 0.2, 0], [-0.2, 0.9, 0]], device="cuda").expand(shape[0], 2, 3)
-    grid = functional.affine_grid(turn, [*shape[:2], side, side], corners)
+    rotation = torch.tensor([[0.9, 0.2, 0], [-0.2, 0.9, 0]], device="cuda").expand(shape[0], 2, 3)
+    grid = functional.affine_grid(rotation, [*shape[:2], side, side], corners)
     grid = grid if is_smooth else torch.rand_like(grid) * 2 - 1
     return gradients(partial(functional.grid_sample, align_corners=corners), values(*shape), grid)
 
@@ -119,9 +119,9 @@ CASES: dict[str, Callable[[], Case]] = {
     "trilinear gradient 32 to 64": partial(resize, "trilinear", [2, 32, 32, 32, 32], 2),
     "embedding gradient 256k x 128 into 16": partial(embedding, M // 4, 128, 16),
     "grid_sample gradients 64 to 128, random": partial(sample, IMAGES, 128),
-    "grid_sample gradients 64 to 128, turned": partial(sample, IMAGES, 128, is_smooth=True),
-    "grid_sample gradients 64 to 128, turned, cuDNN": partial(sample, IMAGES, 128, is_smooth=True, corners=True),
-    "grid_sample gradients 4x3x768x768, turned": partial(sample, [4, 3, 768, 768], 768, is_smooth=True),
+    "grid_sample gradients 64 to 128, rotated": partial(sample, IMAGES, 128, is_smooth=True),
+    "grid_sample gradients 64 to 128, rotated, cuDNN": partial(sample, IMAGES, 128, is_smooth=True, corners=True),
+    "grid_sample gradients 4x3x768x768, rotated": partial(sample, [4, 3, 768, 768], 768, is_smooth=True),
     "adaptive average pool gradient 30 to 7": unary(functional.adaptive_avg_pool2d, [64, 256, 30, 30], 7),
     "adaptive max pool gradient 30 to 20": unary(functional.adaptive_max_pool2d, [64, 256, 30, 30], 20),
     "3D max pool gradient 32, stride 1": unary(functional.max_pool3d, VOLUMES, 3, 1),
@@ -157,7 +157,7 @@ ATTENTION: dict[str, Callable[[], Case]] = {
 @cache
 def training_step(name: str) -> Callable[[], torch.Tensor]:
     model, precision, *is_learning = name.split(", ")
-    # With weights that stand still, Mask R-CNN's shapes are the same for each contender.
+    # With weights that stand still, Mask R-CNN's shapes are the same for each configuration.
     return torch_models.Training(model, precision, rate=1e-4 if is_learning else 0.0).step
 
 
@@ -172,33 +172,27 @@ def negation() -> Case:
 
 
 def answer(request: str) -> Any:
-    if request == "describe":
-        return {
-            "card": torch.cuda.get_device_name(),
-            "framework": f"PyTorch {torch.__version__}",
-            "PyTorch": list(CASES),
-            "attention": list(ATTENTION),
-            "steps": step_names(),
-        }
     verb, _, name = request.partition(" ")
+    if verb == "list":
+        return step_names() if name == "steps" else list({"pytorch": CASES, "attention": ATTENTION}[name])
     if verb == "step":
         return wall_us(training_step(name), lambda _: torch.cuda.synchronize())
     if verb == "kernels":
-        return workers_trace().median_of(training_step(name), torch.cuda.synchronize)
+        return workers_trace().median_of(training_step(name), torch.cuda.synchronize, STEP_REPEATS)
     if verb == "roi_align" and torch.are_deterministic_algorithms_enabled():
-        return {"us": None}  # The switch compiles a Python version, which takes minutes.
+        return {"us": "not timed"}  # That mode compiles a Python version, which takes minutes.
     try:
         run, inputs = negation() if request == "bandwidth" else (CASES | ATTENTION)[request]()
         output = [run() for _ in range(3)][-1]
     except RuntimeError as error:
         if "deterministic" not in str(error):
             raise
-        return {"us": None}
+        return {"us": "throws"}
     return {"bytes": sum(x.nbytes for x in [*inputs, output]), **workers_trace().median_of(run, torch.cuda.synchronize)}
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.utils.deterministic.fill_uninitialized_memory = False
-    torch.use_deterministic_algorithms(sys.argv[2] == "switch")
+    torch.use_deterministic_algorithms(sys.argv[2] == "deterministic")
     serve(answer)

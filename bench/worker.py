@@ -1,4 +1,4 @@
-"""One contender of the TensorFlow benchmarks."""
+"""One configuration of the TensorFlow benchmarks."""
 
 import sys
 from collections.abc import Callable
@@ -9,14 +9,16 @@ import tensorflow as tf
 
 from bench import cases
 from bench.configurations import serve, wall_us
-from bench.gpu_trace import workers_trace
+from bench.gpu_trace import STEP_REPEATS, workers_trace
+
+TABLES = {"tensorflow-sums": cases.SUMS, "tensorflow-others": cases.OTHERS, "convolutions": cases.CONVOLUTIONS}
 
 
 def time_case(case: cases.Case) -> dict[str, Any]:
     try:
         outputs = [tf.nest.flatten(case.run()) for _ in range(3)][-1]
     except tf.errors.UnimplementedError:
-        return {"us": None}
+        return {"us": "throws"}
     size = sum(tensor.shape.num_elements() * tensor.dtype.size for tensor in [*case.inputs, *outputs])
     return {"bytes": size, **workers_trace().median_of(case.run, tf.test.experimental.sync_devices)}
 
@@ -50,27 +52,21 @@ def step_names() -> list[str]:
 
 
 def answer(request: str) -> Any:
-    if request == "describe":
-        gpu = tf.config.list_physical_devices("GPU")[0]
-        return {
-            "card": tf.config.experimental.get_device_details(gpu)["device_name"],
-            "framework": f"TensorFlow {tf.__version__}",
-            "redirected": list(cases.REDIRECTED),
-            "families": list(cases.FAMILIES),
-            "steps": step_names(),
-            "convolutions": list(cases.CONVOLUTIONS),
-        }
     verb, _, name = request.partition(" ")
+    if verb == "list":
+        return step_names() if name == "steps" else list(TABLES[name])
     if verb == "step":
         return wall_us(training_step(name), lambda _: tf.test.experimental.sync_devices())
     if verb == "kernels":
-        return time_case(cases.Case(training_step(name), []))
+        return workers_trace().median_of(training_step(name), tf.test.experimental.sync_devices, STEP_REPEATS)
     if request == "bandwidth":
         return time_case(cases.call(tf.negative, x=cases.values(1 << 28)))
-    return time_case({**cases.REDIRECTED, **cases.FAMILIES, **cases.CONVOLUTIONS}[request]())
+    return time_case((cases.SUMS | cases.OTHERS | cases.CONVOLUTIONS)[request]())
 
 
 if __name__ == "__main__":
-    if sys.argv[2] == "switch":
+    if not tf.config.list_physical_devices("GPU"):
+        sys.exit(f"bench: the TensorFlow of {sys.executable} sees no GPU")
+    if sys.argv[2] == "deterministic":
         tf.config.experimental.enable_op_determinism()
     serve(answer)

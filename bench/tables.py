@@ -1,0 +1,205 @@
+"""The benchmark's tables: their columns and notes, and the one renderer for the terminal and the page."""
+
+import math
+import statistics
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+# A name and figures. A list has a figure for each process, and a text says why there is no figure.
+Row = dict[str, Any]
+Columns = dict[str, Callable[[Row], str]]
+
+
+def mean(value: float | list[float]) -> float:
+    return statistics.mean(value) if isinstance(value, list) else value
+
+
+def ratio(row: Row, key: str = "detshim", base: str = "baseline") -> float:
+    return mean(row[key]) / mean(row[base])
+
+
+def figure(key: str, digits: int = 1) -> Callable[[Row], str]:
+    return lambda row: value if isinstance(value := row.get(key, ""), str) else f"{mean(value):.{digits}f}"
+
+
+def span(key: str) -> Callable[[Row], str]:
+    return lambda row: f"{mean(row[key]):.0f} ({min(row[key]):.0f} to {max(row[key]):.0f})"
+
+
+def quotient(key: str = "detshim", base: str = "baseline", digits: int = 2) -> Callable[[Row], str]:
+    """With the standard error that the differences between processes give it, where there are several."""
+
+    def cell(row: Row) -> str:
+        if base not in row:
+            return ""
+        value, pair = ratio(row, key, base), (row[key], row[base])
+        if not all(isinstance(each, list) and len(each) > 1 for each in pair):
+            return f"{value:.{digits}f}"
+        error = math.hypot(*(statistics.stdev(each) / mean(each) / len(each) ** 0.5 for each in pair))
+        return f"{value:.{digits}f} ± {value * error:.{digits}f}"
+
+    return cell
+
+
+class Table(NamedTuple):
+    title: str
+    subject: str  # the heading over the rows' names
+    columns: Columns
+    note: str = ""  # may name, in braces, what was recorded with the rows
+    method: str = ""
+    why_slow: str = ""
+    headlines: tuple[tuple[str, str], ...] = (("", "detshim"),)  # what follows the title, and the key of its figure
+
+    def header(self) -> str:
+        return f"| {' | '.join([self.subject, *self.columns])} |\n|---|{'--:|' * len(self.columns)}"
+
+    def line(self, row: Row) -> str:
+        return f"| {' | '.join([row['name'], *(cell(row) for cell in self.columns.values())])} |"
+
+
+def ops(title: str, note: str = "", why_slow: str = "") -> Table:
+    columns = {
+        "bandwidth bound": figure("bound"),
+        "baseline": figure("baseline"),
+        "deterministic mode": figure("deterministic"),
+        "detshim": figure("detshim"),
+        "detshim / baseline": quotient(),
+    }
+    method = """An op's time is GPU time: the sum of CUPTI's durations for its kernels, copies and fills, plus 1 µs for
+        each, so that extra launches are paid for. It is the median of 15 calls. The inputs are reused, so small ones
+        stay in the cache. The baseline, the framework's deterministic mode and detshim are separate processes, timed
+        one at a time. The bandwidth bound is the op's input and output bytes over the measured memory bandwidth."""
+    return Table(title, "op, µs", columns, "{framework}, at {tb_per_second:.1f} TB/s. " + note, method, why_slow)
+
+
+WALL_TIME = """Wall time is the mean over the processes of each one's median timing round, and ± is the standard error
+    between processes. In a round, each process in order runs one untimed step and then about 50 ms of steps, at least
+    two. A step's GPU time is summed as an op's, for the median of 5 steps, after all wall times. Hosts differ twofold
+    in the time of a step, so compare ratios and not times."""
+
+
+def steps(title: str, note: str) -> Table:
+    columns = {
+        "wall time: baseline": span("baseline"),
+        "detshim": span("detshim"),
+        "detshim / baseline": quotient(digits=3),
+        "GPU time: baseline": figure("baseline_gpu", 0),
+        "GPU time: detshim": figure("detshim_gpu", 0),
+        "ratio": quotient("detshim_gpu", "baseline_gpu", 3),
+    }
+    note = "{framework}. Processes for each configuration: {processes}, with their range in brackets. " + note
+    why_slow = "The hooks add to the host's work, and so does each launch beyond the original's."
+    return Table(title, "step, µs", columns, note, WALL_TIME, why_slow)
+
+
+TABLES = {
+    "tensorflow-sums": ops(
+        "TensorFlow's sums and cross-entropy",
+        """Skewed ids follow Zipf's law with exponent 1.2. In the `tf.nn` cross-entropy gradient, the deterministic mode
+        runs another formula, and most of detshim's time is in kernels that it leaves alone.""",
+        """With narrow rows and evenly spread ids, the output stays in the L2 cache. Atomics hardly collide there, and
+        any fixed order costs extra passes.""",
+    ),
+    "tensorflow-others": ops(
+        "TensorFlow's other ops",
+        """The last three are rewritten. For scatters, the deterministic mode's time leaves out the work that it moves
+        to the CPU.""",
+    ),
+    "convolutions": ops("Convolutions"),
+    "pytorch": ops(
+        "PyTorch's ops", "For `roi_align` the deterministic mode compiles a Python version, which takes minutes."
+    ),
+    "attention": ops(
+        "Attention with a forced backend",
+        """Every column forces the backend that the row names, with no mask and no dropout: flash attention in bfloat16,
+        and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#slow-cases).""",
+    ),
+    "rewritten": Table(
+        "Rewritten kernels",
+        "kernel, µs",
+        {
+            "baseline": figure("baseline"),
+            "detshim": figure("detshim"),
+            "detshim / baseline": quotient(),
+            "in one allocation": figure("one_allocation"),
+        },
+        """These are the kernels of `tests/support/atomic_kernels.cu`. Unless a row says how many values a thread has,
+        the kernel loops over a fixed grid. In the last column the arrays share one allocation, as under a framework's
+        allocator, so the kernel [tests its addresses](rewriter.md#speed). Rows with skewed ids or two million values
+        vary by 15% to 25% between processes.""",
+        """A rewritten kernel's time is the median of seven runs of ten launches between CUDA events. Its baseline is
+        the same kernel built without PTX.""",
+        """An exact add moves twice the bytes of a float atomic, and needs the old value back. That sets the cost of
+        every kernel that lacks [the fastest form](rewriter.md#speed).""",
+    ),
+    "tensorflow-steps": steps(
+        "TensorFlow's training steps",
+        """The example is `examples/train.py --no-xla`, and the models are in `bench/models.py`. They run on
+        TensorFlow's own kernels and are bound by the host.""",
+    ),
+    "pytorch-steps": steps(
+        "PyTorch's training steps",
+        """The models are in `bench/torch_models.py`. The learning rate is 0, so that every process has the same shapes.
+        In the rows that say learning it is 1e-4, and Mask R-CNN's shapes change from step to step, so cuDNN keeps
+        making plans. Each baseline process then takes another course, which widens the error.""",
+    ),
+    "xla": Table(
+        "XLA",
+        "wall time, µs",
+        {
+            "baseline": figure("baseline", 0),
+            "flag": figure("detshim", 0),
+            "rewrite": figure("rewrite", 0),
+            "flag / baseline": quotient(),
+            "rewrite / baseline": quotient("rewrite", digits=3),
+        },
+        """{framework}. Flag and rewrite are [the values of `DETSHIM_XLA`](rewriter.md#xla). Processes for each
+        configuration: {processes}, but one for the flag. The JAX step is a graph network with 500,000 edges. The Keras
+        step is a default `fit` step of a model that is nearly all embedding.""",
+        WALL_TIME,
+        "XLA's determinism flag, which detshim adds by default, is very slow for wide scatters.",
+        ((", by default", "detshim"), (", with `DETSHIM_XLA=rewrite`", "rewrite")),
+    ),
+    "launches": Table(
+        "Launches",
+        "a launch that needs nothing, ns",
+        {"without the hook": figure("baseline", 0), "added": figure("added", 0)},
+        method="""A hook's cost is the median difference between 100 launches through it and 100 past it, over 3,001
+        timing rounds. It differs between hosts.""",
+        headlines=(),
+    ),
+    "process-start": Table(
+        "Processes without CUDA",
+        "process, ms",
+        {"added": figure("added", 2)},
+        method="The cost to a process without CUDA is the median difference in its time over 1,001 timing rounds.",
+        headlines=(),
+    ),
+    "start-up": Table(
+        "Start-up",
+        "the example's first step, s",
+        {"whole process": figure("total"), "detshim's share": figure("own", 2)},
+        "{framework}.",
+        """detshim's share of start-up is the one-time work that `DETSHIM_LOG=debug` logs, while `examples/train.py`
+        starts, makes one step and exits.""",
+        headlines=(),
+    ),
+    "inspection": Table(
+        "Check and hunt",
+        "each run, s",
+        {"plain": figure("baseline"), "inspected": figure("detshim"), "inspected / plain": quotient()},
+        "{framework}. The jobs are in `bench/inspected.py`. ResNet-50 takes 64 images a step.",
+        "`detshim check` and `detshim hunt` are timed whole, start-up included.",
+        headlines=(),
+    ),
+    "scan": Table(
+        "Scanning",
+        "library",
+        {"size, MB": figure("size", 0), "time, s": figure("seconds"), "heap, MB": figure("heap", 0)},
+        """`detshim scan` on {cores} cores. Time follows the unpacked code, so a library that is mostly compressed
+        kernels, such as cuDNN's, is slower for its size.""",
+        """A scan's time is the median of three runs. Its heap is their peak of anonymous resident memory, sampled every
+        5 ms.""",
+        headlines=(),
+    ),
+}
