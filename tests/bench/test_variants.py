@@ -1,20 +1,15 @@
 """The benchmark's --variant: each process gets its settings, and each time lands in its column."""
 
-import os
-import subprocess
-import sys
 import unittest
-from pathlib import Path
 
-from harness import BUILD, ROOT
+from harness import BUILD
+from test_results import STAND_IN, module
 
 MODELS = ("--part", "models", "--processes", "1")
 
 
 def bench(*arguments):
-    command = [sys.executable, "-m", "bench.run", BUILD, "--python", Path(__file__).with_name("stand_in.py")]
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("DETSHIM_", "LD_PRELOAD"))}
-    return subprocess.run([*command, *arguments], cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+    return module("run", BUILD, "--python", STAND_IN, *arguments)
 
 
 class Variants(unittest.TestCase):
@@ -24,9 +19,8 @@ class Variants(unittest.TestCase):
         self.assertEqual(varied.returncode, 0, varied.stderr)
         self.assertIn("| model | 1000 (1000 to 1000) | 1020 (1020 to 1020) | 1.020 | 500 | 510 | 1.020 |", plain.stdout)
         self.assertIn("met     each model's step", plain.stdout)
-        table = (
-            f"\n| wall time / stock | {' | '.join(variants)} |\n|---|--:|--:|--:|\n| model | 1.100 | 1.200 | 1.300 |\n"
-        )
+        header = f"| wall time / baseline | {' | '.join(variants)} |\n|---|--:|--:|--:|\n"
+        table = header + "| model | 1.100 | 1.200 | 1.300 |\n\n"
         self.assertIn(table, varied.stdout)
         self.assertEqual(varied.stdout.replace(table, ""), plain.stdout)
 
