@@ -15,4 +15,11 @@ T* make_lasting(Args&&... args) {
   return new (lasting_bytes(sizeof(T), alignof(T))) T{std::forward<Args>(args)...};
 }
 
+// The one T. It is never destroyed, because other threads may still launch kernels while the process exits.
+template <class T>
+T& immortal() {
+  static T* const one = new T;
+  return *one;
+}
+
 }  // namespace detshim

@@ -1,7 +1,6 @@
 // Reads a replacement's arguments out of one launch of the original kernel.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -11,16 +10,10 @@
 
 #include "base/declined.h"
 #include "base/dtype.h"
+#include "base/launch_shape.h"
 #include "kernel_db/database.h"
 
 namespace detshim {
-
-using Grid = std::array<unsigned, 3>;
-
-struct LaunchShape {
-  Grid grid{1, 1, 1};
-  std::array<unsigned, 3> block{1, 1, 1};
-};
 
 struct ArgumentChange {
   std::string_view name;

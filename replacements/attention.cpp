@@ -18,7 +18,7 @@ constexpr std::int64_t kFloatBytes = sizeof(float);
 
 // A graph would keep its share for good, and some programs capture one for each layer.
 std::int64_t room_for_parts(const Queue& queue) {
-  if (queue.is_capturing()) return 0;
+  if (queue.makes_graph()) return 0;
   return std::min<std::int64_t>(kMostPartBytes, queue.context().scratch().limit() / 4);
 }
 
@@ -91,29 +91,29 @@ Plan flash_attention_grad(const Arguments& arguments) {
       size("padded_query_count") != ceil_div(size("query_count"), kRowsInTile) * kRowsInTile ||
       size("padded_width") < size("width") || !is_vector_aligned(arguments.pointer("out")))
     return one_block_wide(arguments);
-  if (arguments.flag("has_parts")) return rerun_once({grid});
+  if (arguments.flag("has_parts")) return rerun_once(arguments, {grid});
   const std::int64_t floats =
       floats_in_part({grid[1], grid[2], size("padded_query_count"), size("padded_width")});
   if (floats == 0) return one_block_wide(arguments);
 
   auto* out = static_cast<float*>(arguments.pointer("out"));
-  const auto run = [=](Queue& queue, const Original& original) {
+  const auto run = [=](Queue& queue) {
     const auto count = static_cast<unsigned>(std::min<std::int64_t>(
         {grid[0], queue.context().multiprocessors() / (std::int64_t{grid[1]} * grid[2]),
          room_for_parts(queue) / (floats * kFloatBytes)}));
-    if (count < 2) return original({{1, grid[1], grid[2]}});
+    if (count < 2) return rerun(queue, arguments, {{1, grid[1], grid[2]}});
     const auto parts = queue.scratch(count * floats * kFloatBytes);
     // One block would give other bits, and whether another stream is done can be a matter of timing.
     if (!parts)
       throw Declined("other streams or graphs hold the scratch that it needs; raise DETSHIM_SCRATCH");
     queue.zero(parts.data(), count * floats * kFloatBytes);
-    original(
-        {{count, grid[1], grid[2]},
-         {{"has_parts", 1}, {"part_stride", floats}, {"out", std::bit_cast<std::int64_t>(parts.data())}}});
+    rerun(queue, arguments,
+          {{count, grid[1], grid[2]},
+           {{"has_parts", 1}, {"part_stride", floats}, {"out", std::bit_cast<std::int64_t>(parts.data())}}});
     add_parts(queue,
               {reinterpret_cast<const float*>(parts.data()), out, floats, static_cast<int>(count), false});
   };
-  return {.footprints = {}, .rerun = run};
+  return {{}, run};
 }
 
 // A block with one tile of keys writes its part straight out, and leaves the workspace alone. The parts are
@@ -142,7 +142,7 @@ Plan efficient_attention_grad(const Arguments& arguments) {
   std::vector<KeyBlocks> entries;
   entries.reserve(batch);
   for (std::int64_t entry = 0; entry < batch; ++entry) entries.emplace_back(arguments, entry);
-  const auto run = [=](Queue& queue, const Original& original) {
+  const auto run = [=](Queue& queue) {
     // The workspace has room for a part for each entry.
     std::int64_t count = std::clamp(room_for_parts(queue) / (floats * kFloatBytes), batch, kMostEntries);
     count = ceil_div(whole_blocks, ceil_div(whole_blocks, count));
@@ -153,13 +153,13 @@ Plan efficient_attention_grad(const Arguments& arguments) {
       for (std::int64_t first = 0; first < keys;) {
         const std::int64_t each = std::min(keys - first, KeyBlocks::kKeys);
         const auto blocks = static_cast<int>(std::min(count, (keys - first) / each));
-        original(entries[entry].rerun(first, blocks, each, parts));
+        rerun(queue, arguments, entries[entry].rerun(first, blocks, each, parts));
         add_parts(queue, {static_cast<const float*>(parts), out + entry * floats, floats, blocks, first > 0});
         first += blocks * each;
       }
     }
   };
-  return {.footprints = {}, .rerun = run};
+  return {{}, run};
 }
 
 }  // namespace detshim

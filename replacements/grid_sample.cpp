@@ -97,8 +97,7 @@ Plan grid_sample_grad(const Arguments& arguments) {
                     tensor("grid")}
                .plan_image_gradient();
   }
-  plan.rerun = rerun_once({arguments.shape().grid, {{"wants_out", 0}}}).rerun;
-  return plan;
+  return joined({std::move(plan), rerun_once(arguments, {arguments.shape().grid, {{"wants_out", 0}}})});
 }
 
 Plan plan_sampler_gradients(const SamplerGradients& job) {

@@ -2,16 +2,6 @@
 
 namespace detshim {
 
-Plan joined(std::vector<Plan> plans) {
-  if (plans.size() == 1) return std::move(plans[0]);
-  std::vector<Footprint> footprints;
-  for (const Plan& plan : plans)
-    footprints.insert(footprints.end(), plan.footprints.begin(), plan.footprints.end());
-  return {std::move(footprints), [plans = std::move(plans)](Queue& queue) {
-            for (const Plan& plan : plans) plan.enqueue(queue);
-          }};
-}
-
 Plan plan_replacement(const Arguments& arguments) {
   switch (arguments.replacement()) {
     case Replacement::unsorted_segment_reduce: return unsorted_segment_reduce(arguments);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernel_db/arguments.h"
-#include "runtime/footprint.h"
+#include "runtime/plan.h"
 
 namespace detshim {
 
@@ -19,22 +19,9 @@ struct Rerun {
   std::vector<ArgumentChange> changes{};
 };
 
-// Makes one, on the queue's stream.
-using Original = std::function<void(const Rerun&)>;
-
-// A replacement for one launch, ready to be enqueued.
-struct Plan {
-  std::vector<Footprint> footprints;  // they do not overlap; none if the result cannot be verified
-  std::function<void(Queue&)> enqueue = [](Queue&) {};
-  std::function<void(Queue&, const Original&)> rerun{};  // follows what was enqueued
-};
-
-inline Plan nothing_to_do() { return {{Footprint{}}}; }
-
-Plan rerun_once(Rerun rerun);
-
-// One after the other.
-Plan joined(std::vector<Plan> plans);
+// Puts one on the queue.
+void rerun(Queue& queue, const Arguments& arguments, const Rerun& form);
+Plan rerun_once(const Arguments& arguments, Rerun form);
 
 // Each throws Declined if the launch asks for something that its replacement cannot do.
 Plan plan_replacement(const Arguments& arguments);

@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "runtime/driver.h"
-#include "runtime/graphs.h"
 
 namespace detshim {
 namespace {
@@ -38,12 +37,12 @@ ScratchClaim hand_out(ScratchClaim::weak_type& record, CUdeviceptr begin) {
 
 }  // namespace
 
-std::weak_ptr<const void> note_captured(CUgraph graph, const CapturedRange& range) {
-  const auto kept = std::make_shared<const CapturedRange>(range);
-  tie_to_graph(graph, kept);
+std::shared_ptr<const CapturedRange> note_captured(const CapturedRange& range) {
+  auto kept = std::make_shared<const CapturedRange>(range);
   const std::scoped_lock lock(registry().mutex);
   std::erase_if(registry().ranges, [](const auto& other) { return other.expired(); });
-  return registry().ranges.emplace_back(kept);
+  registry().ranges.emplace_back(kept);
+  return kept;
 }
 
 std::vector<CapturedRange> captured_ranges() {

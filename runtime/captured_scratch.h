@@ -16,8 +16,8 @@ struct CapturedRange {
   CUdeviceptr end;
 };
 
-// It counts until `graph` and all that was made from it are gone, which the result then shows.
-std::weak_ptr<const void> note_captured(CUgraph graph, const CapturedRange& range);
+// It counts while the result is held.
+std::shared_ptr<const CapturedRange> note_captured(const CapturedRange& range);
 
 std::vector<CapturedRange> captured_ranges();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/own_stream.h"
+#include "runtime/zero.h"
 
 namespace detshim {
 namespace {
@@ -24,13 +25,10 @@ DeviceContext::DeviceContext(std::size_t scratch_limit)
   check(driver().CtxGetId(nullptr, &id_), "identify a context");
   // Some of the kernels can assert. After such a load the next launch waits for every stream, so it must not
   // be one of the program's, for which another stream may be waiting.
-  check(driver().LaunchKernel(kernel({"nothing"}), 1, 1, 1, 1, 1, 1, 0, own_stream().get(), nullptr, nullptr),
+  ZeroParams nothing;
+  void* parameter = &nothing;
+  check(driver().LaunchKernel(kernel({"zero"}), 1, 1, 1, 1, 1, 1, 0, own_stream().get(), &parameter, nullptr),
         "load detshim's kernels");
-}
-
-const rewriter::Pool& DeviceContext::pool() {
-  const std::scoped_lock lock(pool_mutex_);
-  return pool_ ? *pool_ : pool_.emplace(scratch_);
 }
 
 }  // namespace detshim

@@ -1,10 +1,9 @@
-// What detshim keeps in one CUDA context: its kernels, its scratch and the rewriter's pool.
+// What detshim keeps in one CUDA context: its kernels and its scratch.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 
-#include "rewrite/accumulate/table.h"
 #include "runtime/driver.h"
 #include "runtime/own_kernels.h"
 #include "runtime/scratch_arena.h"
@@ -24,10 +23,6 @@ class DeviceContext {
   [[nodiscard]] std::int64_t shared_limit() const { return shared_limit_; }
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
 
-  // Made at the first call, so that a process with no rewritten kernel keeps all its scratch. Throws
-  // Declined.
-  const rewriter::Pool& pool();
-
   // Never the same for two contexts.
   [[nodiscard]] unsigned long long id() const { return id_; }
 
@@ -37,8 +32,6 @@ class DeviceContext {
   OwnKernels kernels_;
   ScratchArena scratch_;
   unsigned long long id_ = 0;
-  std::mutex pool_mutex_;
-  std::optional<rewriter::Pool> pool_;
 };
 
 }  // namespace detshim

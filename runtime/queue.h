@@ -1,16 +1,22 @@
-// Where a replacement puts its work: one stream of the current context.
+// Where a plan puts its work: a stream of the current context, or the nodes of a graph.
 #pragma once
 
 #include <array>
 #include <cstdint>
 
 #include "runtime/device_context.h"
+#include "runtime/launch.h"
+#include "runtime/recording.h"
 
 namespace detshim {
 
 class Queue {
  public:
   Queue(DeviceContext& context, CUstream stream) : context_(context), stream_(stream) {}
+  Queue(DeviceContext& context, Recording& recording) : context_(context), recording_(&recording) {}
+
+  // Tells relaunch() what it is to launch. Its arguments are in `parameters`, not in `extra`.
+  void stand_in_for(const Launch& original) { original_ = &original; }
 
   // Each kernel takes a struct, and may take an op family's description after it. Only one whose name ends in
   // "shared" may have over 48 KiB of shared memory.
@@ -21,9 +27,18 @@ class Queue {
     launch_bytes(name, blocks, threads, shared_bytes, parameters.data());
   }
 
-  [[nodiscard]] DeviceContext& context() const { return context_; }
+  // Any kernel. The queue decides the stream.
+  void launch(CUfunction function, CUlaunchConfig config, void** parameters);
 
-  [[nodiscard]] bool is_capturing() const { return detshim::is_capturing(stream_); }
+  // The program's own kernel, on another grid and with each parameter's new bytes, or none to keep it.
+  void relaunch(const Grid& grid, std::vector<std::string> changed);
+
+  [[nodiscard]] DeviceContext& context() const { return context_; }
+  [[nodiscard]] CUstream stream() const { return stream_; }
+  [[nodiscard]] Recording* recording() const { return recording_; }
+
+  // Whether the work goes into a graph, captured or made by hand, and so may run any number of times.
+  [[nodiscard]] bool makes_graph() const { return recording_ || is_capturing(stream_); }
 
   void zero(void* memory, std::size_t bytes);
 
@@ -38,7 +53,9 @@ class Queue {
                     void** parameters);
 
   DeviceContext& context_;
-  CUstream stream_;
+  CUstream stream_ = nullptr;
+  Recording* recording_ = nullptr;
+  const Launch* original_ = nullptr;
   bool ran_short_ = false;
 };
 

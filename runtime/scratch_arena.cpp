@@ -30,12 +30,6 @@ struct Capture {
 
 }  // namespace
 
-ScratchArena::Lease::~Lease() {
-  if (loan_) arena_->give_back(*loan_, stream_);
-}
-
-std::byte* ScratchArena::Lease::data() const { return loan_ ? arena_->base_ + loan_->begin : nullptr; }
-
 ScratchArena::ScratchArena(std::size_t limit) : limit_(limit) {
   for (std::size_t bytes = limit; bytes >= kAlignment; bytes /= 2) {
     CUdeviceptr memory = 0;
@@ -56,6 +50,19 @@ std::size_t ScratchArena::first_fit(const std::vector<Loan*>& passed, std::size_
     begin = std::max(begin, loan.end);
   }
   return begin;
+}
+
+std::list<ScratchArena::Loan>::iterator ScratchArena::insert(Loan loan) {
+  const auto after =
+      std::ranges::find_if(loans_, [&](const Loan& other) { return other.begin > loan.begin; });
+  return loans_.insert(after, std::move(loan));
+}
+
+CapturedRange ScratchArena::range_of(cuuint64_t capture, std::size_t begin, std::size_t bytes) const {
+  CapturedRange range{capture, nullptr, std::bit_cast<CUdeviceptr>(base_ + begin),
+                      std::bit_cast<CUdeviceptr>(base_ + begin + bytes)};
+  check(driver_.CtxGetCurrent(&range.context), "get the current context");
+  return range;
 }
 
 void ScratchArena::drop_finished_loans() {
@@ -108,18 +115,43 @@ ScratchArena::Lease ScratchArena::lease(CUstream stream, std::size_t bytes) {
       fresh.finished = spare_events_.back();
       spare_events_.pop_back();
     }
-    const auto after = std::ranges::find_if(loans_, [&](const Loan& other) { return other.begin > begin; });
-    loan = loans_.insert(after, std::move(fresh));
+    loan = insert(std::move(fresh));
   }
   if (capturing && begin + bytes > loan->end) {
-    CapturedRange range{capture.id, nullptr, std::bit_cast<CUdeviceptr>(base_ + begin),
-                        std::bit_cast<CUdeviceptr>(base_ + begin + bytes)};
-    check(driver_.CtxGetCurrent(&range.context), "get the current context");
-    loan->graph = note_captured(capture.graph, range);
+    const auto range = note_captured(range_of(capture.id, begin, bytes));
+    tie_to_graph(capture.graph, range);
+    loan->graph = range;
   }
   loan->end = std::max(loan->end, begin + bytes);
   loan->enqueuing = true;
-  return {this, &*loan, stream};
+  loan->stream = stream;
+  return {base_ + begin, [this, held = &*loan](std::byte*) { give_back(*held); }};
+}
+
+ScratchArena::Lease ScratchArena::lease(Recording& recording, std::size_t bytes) {
+  // Each range counts as a capture of its own. The driver counts real ones from the other end.
+  static constinit std::atomic<cuuint64_t> last_capture{0};
+  if (!recording.may_use_scratch) return {};
+  bytes = scratch_aligned(bytes);
+  auto& kept = recording.memory.scratch;
+  auto found = std::ranges::find_if(kept, [&](const auto& range) {
+    return range->end - range->begin >= bytes && std::ranges::count(recording.leased, range.get()) == 0;
+  });
+  if (found == kept.end()) {
+    const std::scoped_lock lock(mutex_);
+    drop_finished_loans();
+    const std::size_t begin = first_fit({}, bytes);
+    if (bytes > capacity_ || begin + bytes > capacity_) return {};
+    found = kept.insert(kept.end(), note_captured(range_of(--last_capture, begin, bytes)));
+    insert({.begin = begin,
+            .end = begin + bytes,
+            .owner = {0, (*found)->capture},
+            .enqueuing = false,
+            .graph = *found});
+  }
+  const CapturedRange* range = recording.leased.emplace_back(found->get());
+  return {std::bit_cast<std::byte*>(range->begin),
+          [&recording, range](std::byte*) { std::erase(recording.leased, range); }};
 }
 
 std::byte* ScratchArena::set_aside(std::size_t bytes) {
@@ -132,7 +164,8 @@ std::byte* ScratchArena::set_aside(std::size_t bytes) {
   return base_ + begin;
 }
 
-void ScratchArena::give_back(Loan& loan, CUstream stream) noexcept {
+void ScratchArena::give_back(Loan& loan) noexcept {
+  CUstream stream = loan.stream;
   const bool failed = loan.finished && driver_.EventRecord(loan.finished, stream) != CUDA_SUCCESS;
   std::optional<Nodes> last_nodes;
   try {

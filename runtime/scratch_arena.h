@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -16,12 +17,11 @@
 
 #include "runtime/driver.h"
 #include "runtime/graphs.h"
+#include "runtime/recording.h"
 
 namespace detshim {
 
 class ScratchArena {
-  struct Loan;
-
  public:
   static constexpr std::size_t kAlignment = 256;
 
@@ -29,19 +29,13 @@ class ScratchArena {
   class Lease {
    public:
     Lease() = default;
-    Lease(ScratchArena* arena, Loan* loan, CUstream stream) : arena_(arena), loan_(loan), stream_(stream) {}
-    ~Lease();
-    Lease(Lease&& other) noexcept
-        : arena_(other.arena_), loan_(std::exchange(other.loan_, nullptr)), stream_(other.stream_) {}
-    Lease& operator=(Lease&&) = delete;
+    Lease(std::byte* data, std::function<void(std::byte*)> give_back) : held_(data, std::move(give_back)) {}
 
-    explicit operator bool() const { return loan_ != nullptr; }
-    [[nodiscard]] std::byte* data() const;
+    explicit operator bool() const { return held_ != nullptr; }
+    [[nodiscard]] std::byte* data() const { return held_.get(); }
 
    private:
-    ScratchArena* arena_ = nullptr;
-    Loan* loan_ = nullptr;
-    CUstream stream_ = nullptr;
+    std::unique_ptr<std::byte, std::function<void(std::byte*)>> held_;
   };
 
   // Reserves `limit` bytes in the current context, or less if the GPU has less to give.
@@ -49,6 +43,9 @@ class ScratchArena {
 
   // An empty lease if no range is free.
   Lease lease(CUstream stream, std::size_t bytes);
+
+  // The same for a node. Nothing says what it runs beside, so it keeps the range for as long as it lives.
+  Lease lease(Recording& recording, std::size_t bytes);
 
   // Takes the last `bytes` out of the arena for good. Null if they are on loan.
   std::byte* set_aside(std::size_t bytes);
@@ -68,14 +65,17 @@ class ScratchArena {
     std::size_t end = 0;
     Owner owner;
     bool enqueuing = true;
+    CUstream stream = nullptr;          // while it is enqueuing
     CUevent finished = nullptr;         // null: only the owner may ever reuse the range
     std::weak_ptr<const void> graph{};  // these two are for a captured range
     std::optional<Nodes> last_nodes{};  // nothing if they are not known
   };
 
   [[nodiscard]] std::size_t first_fit(const std::vector<Loan*>& passed, std::size_t bytes) const;
+  std::list<Loan>::iterator insert(Loan loan);
+  [[nodiscard]] CapturedRange range_of(cuuint64_t capture, std::size_t begin, std::size_t bytes) const;
   void drop_finished_loans();
-  void give_back(Loan& loan, CUstream stream) noexcept;
+  void give_back(Loan& loan) noexcept;
 
   const Driver& driver_ = driver();
   std::size_t limit_;

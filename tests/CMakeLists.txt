@@ -50,8 +50,8 @@ add_subdirectory(cluster)
 
 add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check)
 
-add_test(NAME bench_variants COMMAND python3 -u "${CMAKE_CURRENT_SOURCE_DIR}/frameworks/harness.py" test_variants)
-set_tests_properties(bench_variants PROPERTIES
+add_test(NAME bench COMMAND python3 -u "${CMAKE_CURRENT_SOURCE_DIR}/frameworks/harness.py" test_variants test_results)
+set_tests_properties(bench PROPERTIES
   ENVIRONMENT "DETSHIM_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/bench")
 
 add_test(NAME golden_files COMMAND python3 -u harness.py test_golden_files

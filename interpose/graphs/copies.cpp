@@ -34,34 +34,6 @@ Executables& executables() {
   return *all;
 }
 
-// A kernel node's description, with copies of its arguments.
-class KernelCopy {
- public:
-  explicit KernelCopy(CUgraphNode node) : node_(node) {
-    check(driver().GraphKernelNodeGetParams(node, &description_), "read a graph's node");
-    if (!description_.kernelParams) return;
-    const std::vector<std::size_t> sizes = parameter_sizes(kernel_of(description_));
-    for (std::size_t i = 0; i < sizes.size(); ++i)
-      arguments.emplace_back(static_cast<const char*>(description_.kernelParams[i]), sizes[i]);
-  }
-
-  [[nodiscard]] std::string_view name() const { return name_of(description_.func); }
-
-  void write() {
-    std::vector<void*> addresses(arguments.size());
-    std::ranges::transform(arguments, addresses.begin(), [](std::string& bytes) { return bytes.data(); });
-    description_.kernelParams = addresses.data();
-    description_.extra = nullptr;
-    check(driver().GraphKernelNodeSetParams(node_, &description_), "change a graph's node");
-  }
-
-  std::vector<std::string> arguments;
-
- private:
-  CUgraphNode node_;
-  KernelNode description_{};
-};
-
 // Changes the start of `bytes` as a struct. Returns whether that changed anything.
 template <class Struct, class Change>
 bool change_as(char* bytes, const Change& change) {
@@ -156,14 +128,17 @@ class Fitting {
   }
 
   void fit_kernel(CUgraphNode node, Level& level) {
-    KernelCopy before(node);
-    KernelCopy kernel = before;
+    KernelNode description{};
+    check(driver().GraphKernelNodeGetParams(node, &description), "read a graph's node");
+    const std::string_view name = symbol_of(description.func);
+    const KernelCall before(description);
+    KernelCall kernel = before;
     bool is_changed = false;
-    if (kernel.name() == rewriter::kFoldName) {
+    if (name == rewriter::kFoldName) {
       is_changed = change_as<rewriter::FoldParams>(
           kernel.arguments.at(0).data(),
           [&](rewriter::FoldParams& fold) { restamp(fold.job, fold.progress, level); });
-    } else if (kernel.name().starts_with(rewriter::kNamePrefix)) {
+    } else if (name.starts_with(rewriter::kNamePrefix)) {
       is_changed = change_as<rewriter::Extra>(kernel.arguments.back().data(), [&](rewriter::Extra& extra) {
         restamp(extra.job, extra.grouping.progress, level);
       });
@@ -171,8 +146,12 @@ class Fitting {
       for (std::string& argument : kernel.arguments) is_changed |= move_scratch(argument, level);
     }
     if (!is_changed) return;
-    undoings_.emplace_back([before]() mutable { before.write(); });
-    kernel.write();
+    const auto write = [node](KernelCall call) {
+      const KernelNode changed = call.node();
+      check(driver().GraphKernelNodeSetParams(node, &changed), "change a graph's node");
+    };
+    undoings_.emplace_back([=] { write(before); });
+    write(kernel);
   }
 
   template <class Description, class Change>

@@ -9,29 +9,23 @@
 namespace detshim {
 namespace {
 
-std::string_view name_of(CUgraphNode node) {
+std::string_view symbol_in(CUgraphNode node) {
   KernelNode parameters{};
-  return driver().GraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS
-             ? detshim::name_of(parameters.func)
-             : "";
+  return driver().GraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS ? symbol_of(parameters.func)
+                                                                              : "";
 }
 
 }  // namespace
 
-std::string_view name_of(CUfunction function) {
-  const char* name = nullptr;
-  return function && driver().FuncGetName(&name, function) == CUDA_SUCCESS ? name : "";
-}
-
 std::optional<NodePair> pair_of(CUgraphNode node) {
   if (!node || !rewriter::failure_notes.load()) return std::nullopt;
-  if (name_of(node) == rewriter::kFoldName) {
+  if (symbol_in(node) == rewriter::kFoldName) {
     const Nodes before = dependencies_of(node).nodes;
     return before.size() == 1 ? std::optional(NodePair{before[0], node}) : std::nullopt;
   }
   // The first may hold an original, if it was given a launch that cannot be rewritten.
   const Nodes after = dependents_of(node).nodes;
-  return after.size() == 1 && name_of(after[0]) == rewriter::kFoldName
+  return after.size() == 1 && symbol_in(after[0]) == rewriter::kFoldName
              ? std::optional(NodePair{node, after[0]})
              : std::nullopt;
 }
@@ -78,7 +72,8 @@ KernelNode fold_node(rewriter::Substitute& substitute, void*& parameter) {
 }
 
 std::optional<rewriter::Extra> extra_of(CUfunction function, void** parameters) {
-  if (!parameters || !rewriter::failure_notes.load() || !name_of(function).starts_with(rewriter::kNamePrefix))
+  if (!parameters || !rewriter::failure_notes.load() ||
+      !symbol_of(function).starts_with(rewriter::kNamePrefix))
     return std::nullopt;
   std::size_t last = 0;
   for (std::size_t offset = 0, size = 0;

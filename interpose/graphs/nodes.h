@@ -10,10 +10,10 @@
 #include <optional>
 
 #include "rewrite/ptx/rewritten_kernel.h"
+#include "runtime/functions.h"
+#include "runtime/recording.h"
 
 namespace detshim {
-
-using KernelNode = CUDA_KERNEL_NODE_PARAMS_v2;
 
 struct NodePair {
   CUgraphNode kernel;
@@ -22,14 +22,6 @@ struct NodePair {
 
 // The pair that `node` is one of, if any.
 std::optional<NodePair> pair_of(CUgraphNode node);
-
-// From CUDA 12 on, a node may name a CUkernel in place of a function.
-inline CUfunction kernel_of(const KernelNode& node) {
-  return node.func ? node.func : reinterpret_cast<CUfunction>(node.kern);
-}
-
-// Empty for what is not a function.
-std::string_view name_of(CUfunction function);
 
 // Counts the node. If it is to be rewritten and `has_fold`, returns what stands in for it. `executable` and
 // `kernel_node` are null unless it goes straight into that executable's node.

@@ -41,18 +41,6 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-void rerun(const Launch& launch, std::span<const void* const> addresses, const Arguments& arguments,
-           const Rerun& form) {
-  std::vector<std::string> copies = arguments.changed_parameters(form.changes);
-  std::vector<void*> parameters(copies.size());
-  for (std::size_t i = 0; i < copies.size(); ++i)
-    parameters[i] = copies[i].empty() ? const_cast<void*>(addresses[i]) : copies[i].data();
-  CUlaunchConfig config = launch.config;
-  std::tie(config.gridDimX, config.gridDimY, config.gridDimZ) = std::tuple_cat(form.grid);
-  check(driver().LaunchKernelEx(&config, launch.handle, parameters.data(), nullptr),
-        "launch the original kernel");
-}
-
 // Where a kernel is to run: on a stream, or else in a context. Null is the current one.
 using Place = std::variant<CUstream, CUcontext>;
 
@@ -136,9 +124,9 @@ bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CU
     const Plan plan = plan_replacement(arguments);
     const auto replacement = [&] {
       enqueue_replacement(launch.config.hStream, [&](Queue& queue) {
+        const Launch whole{launch.handle, launch.config, const_cast<void**>(addresses.data()), nullptr};
+        queue.stand_in_for(whole);
         plan.enqueue(queue);
-        if (plan.rerun)
-          plan.rerun(queue, [&](const Rerun& form) { rerun(launch, addresses, arguments, form); });
       });
     };
     if (!needs_verifying(kernel)) {

@@ -12,26 +12,9 @@
 
 #include "interpose/launch/kernels.h"
 #include "kernel_db/arguments.h"
+#include "runtime/launch.h"
 
 namespace detshim {
-
-struct Launch {
-  CUfunction handle;
-  CUlaunchConfig config;  // its stream is never the null stream of a per-thread entry point
-  void** parameters;
-  void** extra;
-
-  [[nodiscard]] std::uint64_t grid_blocks() const {
-    return std::uint64_t{config.gridDimX} * config.gridDimY * config.gridDimZ;
-  }
-  [[nodiscard]] LaunchShape shape() const {
-    return {{config.gridDimX, config.gridDimY, config.gridDimZ},
-            {config.blockDimX, config.blockDimY, config.blockDimZ}};
-  }
-  [[nodiscard]] std::span<const CUlaunchAttribute> attributes() const {
-    return {config.attrs, config.attrs ? config.numAttrs : 0};
-  }
-};
 
 // Throws Declined if they are not all there.
 std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel);

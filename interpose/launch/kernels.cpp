@@ -17,40 +17,10 @@
 #include "interpose/steer/inductor.h"
 #include "interpose/steer/xla.h"
 #include "runtime/driver.h"
+#include "runtime/functions.h"
 
 namespace detshim {
 namespace {
-
-struct Name {
-  const char* symbol = nullptr;
-  bool is_function = false;  // and not a CUkernel
-};
-
-// Null if the driver knows no handle of that kind.
-const char* symbol_of(CUfunction handle, bool is_function) {
-  const char* symbol = nullptr;
-  const CUresult status = is_function ? driver().FuncGetName(&symbol, handle)
-                                      : driver().KernelGetName(&symbol, reinterpret_cast<CUkernel>(handle));
-  return status == CUDA_SUCCESS ? symbol : nullptr;
-}
-
-Name name_of(CUfunction handle) {
-  if (const char* symbol = symbol_of(handle, true)) return {symbol, true};
-  return {symbol_of(handle, false), false};
-}
-
-void read_parameters(CUfunction handle, bool is_function, Kernel& kernel) {
-  for (std::size_t index = 0;; ++index) {
-    std::size_t offset = 0;
-    std::size_t size = 0;
-    const CUresult status =
-        is_function ? driver().FuncGetParamInfo(handle, index, &offset, &size)
-                    : driver().KernelGetParamInfo(reinterpret_cast<CUkernel>(handle), index, &offset, &size);
-    if (status != CUDA_SUCCESS) return;
-    kernel.offsets.push_back(offset);
-    kernel.sizes.push_back(size);
-  }
-}
 
 Entry entry_for(const Kernel& kernel, Outcome outcome, std::string_view reason) {
   const Signature* signature = kernel.match.signature;
@@ -171,11 +141,13 @@ const Kernel* intern(Kernel kernel, const Entry& entry) {
   return &found->second;
 }
 
-Kernel described(CUfunction handle, Name name) {
+Kernel described(CUfunction handle, KernelSymbol name) {
   Kernel kernel;
   kernel.symbol = name.symbol;
   kernel.is_function = name.is_function;
-  read_parameters(handle, name.is_function, kernel);
+  ParameterLayout layout = layout_of(handle, name.is_function);
+  kernel.offsets = std::move(layout.offsets);
+  kernel.sizes = std::move(layout.sizes);
   kernel.match = start_up().match(demangle(kernel.symbol), kernel.sizes);
   return kernel;
 }
@@ -191,7 +163,7 @@ bool needs_trial(const Signature& signature, const Examination& examination) {
          !is_of_release(examination.library_path, signature.verified);
 }
 
-const Kernel* judge(CUfunction handle, Name name, int architecture) {
+const Kernel* judge(CUfunction handle, KernelSymbol name, int architecture) {
   const Stopwatch watch;
   Kernel fresh = described(handle, name);
   const Examination examination =
@@ -231,10 +203,10 @@ void Kernel::count_as(Outcome outcome, std::string_view reason, bool is_graph_no
 }
 
 const Kernel* identify(CUfunction handle, int architecture) {
-  const Name name = handle ? name_of(handle) : Name{};
-  if (!name.symbol) return nullptr;
+  const KernelSymbol name = name_of(handle);
+  if (name.symbol.empty()) return nullptr;
   // Any unload drops all handles, but not the verdicts of the images that stay.
-  const auto kept = kept_verdict(handle, name.is_function, name.symbol, architecture);
+  const auto kept = kept_verdict(handle, name.is_function, std::string(name.symbol), architecture);
   const Kernel* kernel = kept ? kept->load() : nullptr;
   if (!kernel) kernel = judge(handle, name, architecture);
   if (kept) kept->store(kernel);
@@ -244,8 +216,8 @@ const Kernel* identify(CUfunction handle, int architecture) {
 
 std::shared_ptr<const rewriter::RewrittenKernel> rewritten_beside(CUfunction function,
                                                                   const Examination& examination) {
-  const Name name = name_of(function);
-  if (!name.symbol) return nullptr;
+  const KernelSymbol name = name_of(function);
+  if (name.symbol.empty()) return nullptr;
   Kernel kernel = described(function, name);
   if (needs_code(kernel)) judge_by_code(kernel, examination.beside(kernel.symbol));
   return kernel.rewritten;
@@ -263,15 +235,8 @@ CUmodule module_of(CUfunction handle, const Kernel& kernel) {
   return module;
 }
 
-std::vector<std::size_t> parameter_sizes(CUfunction handle) {
-  Kernel kernel;
-  read_parameters(handle, name_of(handle).is_function, kernel);
-  return kernel.sizes;
-}
-
 bool is_current(CUfunction handle, const Kernel& kernel) {
-  const char* symbol = symbol_of(handle, kernel.is_function);
-  return symbol && symbol == kernel.symbol;
+  return symbol_of(handle, kernel.is_function) == kernel.symbol;
 }
 
 }  // namespace detshim

@@ -57,7 +57,6 @@ std::shared_ptr<const rewriter::RewrittenKernel> rewritten_beside(CUfunction fun
 // In the current context. These throw DriverError.
 CUfunction function_of(CUfunction handle, const Kernel& kernel);
 CUmodule module_of(CUfunction handle, const Kernel& kernel);
-std::vector<std::size_t> parameter_sizes(CUfunction handle);
 
 // Whether `handle` still stands for `kernel`.
 bool is_current(CUfunction handle, const Kernel& kernel);

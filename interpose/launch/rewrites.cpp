@@ -72,7 +72,7 @@ rewriter::Substitute substitute_for(const Launch& launch, const Kernel& kernel, 
 void launch_rewritten(const Launch& launch, const Kernel& kernel) {
   enqueue(launch.config.hStream, [&](Queue& queue) {
     const auto stamp =
-        queue.is_capturing() ? *rewriter::hold_stamp() : rewriter::stamp_for(launch.config.hStream);
+        queue.makes_graph() ? *rewriter::hold_stamp() : rewriter::stamp_for(launch.config.hStream);
     rewriter::Substitute substitute = substitute_for(launch, kernel, queue.context(), stamp);
     // In plain stream order, so that the fold before it is done with its cached tags.
     std::vector<CUlaunchAttribute> attributes(launch.attributes().begin(), launch.attributes().end());

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <map>
 
 #include "base/declined.h"
 #include "rewrite/accumulate/launch_ids.h"
@@ -41,6 +42,12 @@ void clear(std::byte* memory, std::size_t bytes) {
 }
 
 }  // namespace
+
+const Pool& Pool::of(DeviceContext& context) {
+  static auto* all = new std::pair<std::mutex, std::map<unsigned long long, Pool>>;
+  const std::scoped_lock lock(all->first);
+  return all->second.try_emplace(context.id(), context.scratch()).first->second;
+}
 
 Pool::Pool(ScratchArena& arena) {
   for (unsigned log2 = kMostSetsLog2; log2 >= kLeastSetsLog2; --log2) {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "rewrite/accumulate/job.h"
-#include "runtime/scratch_arena.h"
+#include "runtime/device_context.h"
 
 namespace detshim::rewriter {
 
@@ -34,6 +34,9 @@ template <class Visit>
 
 class Pool {
  public:
+  // Made at the first call, so that a process with no rewritten kernel keeps all its scratch.
+  static const Pool& of(DeviceContext& context);
+
   // Takes up to three quarters of the arena for good, and waits until that is cleared. Throws Declined if too
   // little is free.
   explicit Pool(ScratchArena& arena);

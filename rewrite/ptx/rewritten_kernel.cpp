@@ -125,7 +125,7 @@ Substitute RewrittenKernel::substitute(DeviceContext& context, const Request& re
   const Forms<Loaded>& forms = !windows.need_tests && all.untested.plain.function ? all.untested : all.tested;
   if (!forms.plain.function) throw Declined(all.failure);
   // After the load, because making it can wait for the GPU too.
-  const Pool& pool = context.pool();
+  const Pool& pool = Pool::of(context);
   const CUlaunchConfig& config = request.config;
   Substitute result{.blocks = config.gridDimX,
                     .fold = context.kernel({"fold"}),

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/declined.h"
-#include "rewrite/accumulate/job.h"
+#include "rewrite/accumulate/table.h"
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/ptx/compiler.h"
 #include "rewrite/ptx/windows.h"

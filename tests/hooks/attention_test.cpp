@@ -45,10 +45,17 @@ class Launch {
 
   // The launches of the same kernel that are made in its place.
   void replace(Queue queue, std::vector<Launch>& made) const {
-    const void* value = bytes_.data();
-    plan_replacement({match_, sizes_, {&value, 1}, {grid}}).rerun(queue, [&](const Rerun& rerun) {
-      made.emplace_back(with(rerun.changes)).grid = rerun.grid;
+    static std::pair<const Launch*, std::vector<Launch>*> current;
+    current = {this, &made};
+    fake_take_launches_ex([](const unsigned* shape, void** parameters) {
+      Launch& copy = current.second->emplace_back(*current.first);
+      copy.grid = {shape[0], shape[1], shape[2]};
+      copy.bytes_.assign(static_cast<const char*>(parameters[0]), copy.bytes_.size());
     });
+    void* value = const_cast<char*>(bytes_.data());
+    const detshim::Launch original{nullptr, {}, &value, nullptr};
+    queue.stand_in_for(original);
+    plan_replacement({match_, sizes_, {&value, 1}, {grid}}).enqueue(queue);
   }
 
   [[nodiscard]] std::vector<Launch> replaced(std::size_t scratch = kDefaultScratch,

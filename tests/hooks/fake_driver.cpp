@@ -48,7 +48,7 @@ thread_local std::uintptr_t capture_end = 1;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 10> own_kernels{{{"detshim_nothing"},
+std::array<FakeKernel, 10> own_kernels{{{"detshim_zero"},
                                         {"detshim_attention_parts"},
                                         {"detshim_sort_and_sum_f32_packed"},
                                         {"detshim_sort_by_counting"},
@@ -152,12 +152,15 @@ void* with_guard(const std::string& name, void* function, std::index_sequence<kI
   return reinterpret_cast<void*>(kGuards.at(guarded.size() - 1));
 }
 
+LaunchTaker launch_taker = nullptr;
 std::vector<std::string> uploads;
 thread_local unsigned* failure_words = nullptr;
 
 }  // namespace
 
 extern "C" {
+
+void fake_take_launches_ex(LaunchTaker taker) { launch_taker = taker; }
 
 struct Config {
   std::array<unsigned, 7> shape;
@@ -173,7 +176,8 @@ struct Config {
                                         unsigned, unsigned, unsigned, Stream stream) {                       \
     return launch(__func__, kernel, stream);                                                                 \
   }                                                                                                          \
-  int cuLaunchKernelEx##suffix(const Config* config, FakeKernel* kernel) {                                   \
+  int cuLaunchKernelEx##suffix(const Config* config, FakeKernel* kernel, void** parameters) {                \
+    if (launch_taker) return launch_taker(config->shape.data(), parameters), 0;                              \
     return launch(__func__, kernel, config->stream);                                                         \
   }
 FAKE_LAUNCHES()

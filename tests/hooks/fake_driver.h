@@ -17,6 +17,10 @@ struct FakeKernel {
 inline constexpr std::uintptr_t kCapturingStream = 0x100;
 inline constexpr std::uintptr_t kStuckStream = 0x200;
 
+// From now on cuLaunchKernelEx calls `taker` and does nothing else.
+using LaunchTaker = void (*)(const unsigned* grid, void** parameters);
+extern "C" void fake_take_launches_ex(LaunchTaker taker);
+
 inline constexpr int kFakeMultiprocessors = 132;
 
 // The kernel in cli/self_test.ptx, which the rewriter takes.
