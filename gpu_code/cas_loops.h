@@ -1,32 +1,32 @@
-// Tells what a compare-and-swap is for, in PTX and machine code alike.
+// Tells what a compare-and-swap is for, in PTX and machine code alike. The scanner asks whether float
+// arithmetic may lie in its loop, and suspects what is unclear. The rewriter asks for proof of what it does.
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
+#include <set>
 
+#include "gpu_code/dataflow.h"
 #include "gpu_code/finding.h"
 
 namespace detshim {
 
-// As much of an instruction as it takes to follow values through registers.
-struct Instruction {
-  enum class Kind : std::uint8_t { other, load, swap, float_arithmetic, ordering_test, call };
+// How far before a compare-and-swap its expected value is looked for.
+inline constexpr std::size_t kCasWindow = 128;
 
-  Kind kind = Kind::other;
-  bool predicated = false;
-  std::vector<int> writes{};
-  std::vector<int> reads{};  // for a swap: the expected value, then the new one; -1 for a constant
+// `code` ends in the compare-and-swap, and is read in order, so it may use a register for many values.
+Finding judge_cas(std::span<const Instruction> code);
+
+// Whether float arithmetic lies between any old value and any new one, however the loops are laid out.
+bool has_arithmetic_around_cas(const Dataflow& code);
+
+// A loop that only adds to a value, or only assigns part of it. It can be told that memory holds zero: what
+// it then tries to store is its addend, in place and rounded by its own arithmetic.
+struct UpdateLoop {
+  std::optional<DType> adds;  // nothing for an assignment
+  std::set<int> swaps;        // instructions; an unrolled loop has several
+  std::set<int> loads;        // of the first old value
 };
 
-// How far before a swap its expected value is looked for.
-inline constexpr std::size_t kSwapWindow = 128;
-
-// `code` ends in the swap.
-Finding classify_swap(std::span<const Instruction> code);
-
-// Whether float arithmetic lies between any swap's old value and any swap's new one, wherever it stands in
-// `function`. It is for PTX, which seldom uses a register twice and may lay a loop out in any order.
-bool has_arithmetic_around_swap(std::span<const Instruction> function);
+// Nothing if the loop around this instruction does anything else, or if the old value leaves it.
+std::optional<UpdateLoop> update_loop_at(const Dataflow& code, const Flags& used_names, int cas);
 
 }  // namespace detshim

@@ -36,6 +36,7 @@ inline constexpr Finding kIndirectCall{Verdict::suspect,
 inline constexpr Finding kOldMachineCode{Verdict::suspect, "it has only machine code from before sm_70"};
 inline constexpr Finding kNewMachineCode{Verdict::suspect,
                                          "its machine code is of a generation that detshim does not know"};
+inline constexpr Finding kUnreadablePtx{Verdict::suspect, "its PTX is nested too deeply to follow"};
 inline constexpr Finding kWatchesMemory{.may_wait = true};
 
 struct ScannedKernel {

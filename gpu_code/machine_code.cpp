@@ -26,6 +26,7 @@ enum Opcode : std::uint16_t {
 // clang-format on
 
 constexpr int kZeroRegister = 255;
+constexpr Name kFirstPredicate = 256;
 
 struct Word {
   std::uint64_t halves[2];
@@ -36,14 +37,15 @@ struct Word {
   }
   [[nodiscard]] int opcode() const { return bits(0, 9); }
   [[nodiscard]] int form() const { return bits(9, 3); }
-  [[nodiscard]] bool is_predicated() const { return bits(12, 4) != 7; }
+  [[nodiscard]] Name guard() const { return kFirstPredicate + bits(12, 3); }
+  [[nodiscard]] bool is_guarded() const { return bits(12, 4) != 7; }
   [[nodiscard]] int d() const { return bits(16, 8); }
   [[nodiscard]] int a() const { return bits(24, 8); }
   [[nodiscard]] int b() const { return bits(32, 8); }
   [[nodiscard]] int c() const { return bits(64, 8); }
   [[nodiscard]] int type() const { return bits(73, 3); }
   [[nodiscard]] bool adds() const { return bits(87, 3) == 0; }
-  [[nodiscard]] bool is_swap() const {
+  [[nodiscard]] bool is_cas() const {
     return opcode() == kAtomCas || opcode() == kAtomsCas || opcode() == kAtomgCas;
   }
 };
@@ -54,8 +56,8 @@ Word word_at(Bytes code, std::size_t index) {
   return word;
 }
 
-std::vector<int> registers_from(int first, int count) {
-  std::vector<int> registers;
+std::vector<Name> registers_from(int first, int count) {
+  std::vector<Name> registers;
   for (int id = first; id < std::min(first + count, kZeroRegister); ++id) registers.push_back(id);
   return registers;
 }
@@ -75,52 +77,53 @@ bool is_float_arithmetic(Word word, int architecture) {
 Instruction decode(Word word, int architecture) {
   using enum Instruction::Kind;
   const int opcode = word.opcode();
-  Instruction instruction{.predicated = word.is_predicated()};
-  if (word.is_swap()) {
+  Instruction instruction;
+  // A compare-and-swap is not taken to overwrite its result for certain.
+  if (word.is_guarded() || word.is_cas()) instruction.guard = word.guard();
+  const auto read = [&instruction](std::size_t input, Name name) {
+    instruction.add_input(input, {&name, name == kZeroRegister ? 0U : 1U});
+  };
+  const auto with = [&](Instruction::Kind kind, int results) {
+    instruction.kind = kind;
+    instruction.writes = registers_from(word.d(), results);
+    return std::move(instruction);
+  };
+  if (word.is_cas()) {
+    read(0, word.b());
+    read(1, word.c());
     const bool returns_value = word.form() == 1;
-    const auto operand = [](int id) { return id == kZeroRegister ? -1 : id; };
-    return {swap,
-            true,
-            registers_from(word.d(), returns_value ? std::max(word.type(), 1) : 0),
-            {operand(word.b()), operand(word.c())}};
+    return with(cas, returns_value ? std::max(word.type(), 1) : 0);
   }
-  if (opcode == kLd || opcode == kLdg || opcode == kLds || opcode == kAtom || opcode == kAtomg) {
-    const bool is_wide = opcode <= kLds && word.type() > 4;
-    return {load, word.is_predicated(), registers_from(word.d(), is_wide ? 2 * (word.type() - 4) : 1)};
-  }
-  if (opcode == kCallAbsolute || opcode == kCallRelative) return {call};
-  if (opcode == kLdc) return {other, word.is_predicated(), registers_from(word.d(), 1)};
+  if (opcode == kLd || opcode == kLdg || opcode == kLds)
+    return with(load, std::max(2 * (word.type() - 4), 1));
+  if (opcode == kAtom || opcode == kAtomg) return with(atomic, 1);
+  if (opcode == kCallAbsolute || opcode == kCallRelative) return with(call, 0);
+  if (opcode == kLdc) return with(private_load, 1);
   const bool is_conversion = opcode >= kFirstConversion && opcode <= kLastConversion;
   if ((opcode >= kFirstUniform && !is_conversion) || opcode == kPlop3) return {};
 
   // Fields that an instruction does not use hold 0, and would read as register 0.
   const bool is_test = opcode == kFsetp || opcode == kIsetp || opcode == kDsetp || opcode == kHsetp2;
   const bool has_one_operand = opcode == kMov || is_conversion;
-  if (!has_one_operand) instruction.reads.push_back(word.a());
-  if (word.form() == 1) instruction.reads.push_back(word.b());
+  if (!has_one_operand) read(0, word.a());
+  if (word.form() == 1) read(1, word.b());
   constexpr std::array kWithThreeOperands{0x010, 0x011, 0x012, 0x016, 0x019, 0x023,
                                           0x024, 0x025, 0x02b, 0x031, 0x049};
   const bool has_third = std::ranges::count(kWithThreeOperands, opcode) > 0 ||
                          (architecture < 100 && (opcode == kHfma2MmaOrIadd)) || opcode == kDadd;
-  if (has_third) instruction.reads.push_back(word.c());
-  std::erase(instruction.reads, kZeroRegister);
-  if (is_test) {
-    const int relation = word.bits(76, 3);
-    const bool is_equality = relation == 2 || relation == 5;
-    instruction.kind = is_equality ? other : ordering_test;
-    return instruction;
-  }
-  instruction.writes = registers_from(word.d(), 1);
-  if (is_float_arithmetic(word, architecture)) instruction.kind = float_arithmetic;
-  return instruction;
+  if (has_third) read(2, word.c());
+  const int relation = word.bits(76, 3);
+  if (is_test) return with(relation == 2 || relation == 5 ? other : ordering_test, 0);
+  return with(is_float_arithmetic(word, architecture) ? float_arithmetic : other, 1);
 }
 
-Finding judge_swap(Bytes code, std::size_t index, int architecture) {
+Finding judge_cas_at(Bytes code, std::size_t index, int architecture) {
   std::vector<Instruction> before;
-  for (std::size_t at = index - std::min(index, kSwapWindow); at <= index; ++at) {
+  before.reserve(kCasWindow + 1);
+  for (std::size_t at = index - std::min(index, kCasWindow); at <= index; ++at) {
     before.push_back(decode(word_at(code, at), architecture));
   }
-  return classify_swap(before);
+  return judge_cas(before);
 }
 
 // A generation can give atomics other opcodes, as sm_90 did.
@@ -167,8 +170,8 @@ void scan_machine_code(Bytes code, int architecture, Function& function) {
     if (word.opcode() <= kCallRelative && word.form() == 1) function.calls_through_pointer = true;
     if (watches_memory(word, architecture)) function.finding.worsen(kWatchesMemory);
     if (word.opcode() < kAtom) continue;
-    function.finding.worsen(word.is_swap() ? judge_swap(code, index, architecture)
-                                           : judge(word, architecture));
+    function.finding.worsen(word.is_cas() ? judge_cas_at(code, index, architecture)
+                                          : judge(word, architecture));
     if (function.finding.verdict == Verdict::nondeterministic) return;
   }
 }

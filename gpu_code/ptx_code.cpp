@@ -1,6 +1,5 @@
 #include "gpu_code/ptx_code.h"
 
-#include <charconv>
 #include <numeric>
 #include <set>
 
@@ -12,28 +11,11 @@ namespace {
 constexpr std::size_t kDeepestScope = 64;
 constexpr int kLongestChain = 8;
 
-bool is_number(Text word) { return std::isdigit(static_cast<unsigned char>(word[0])) != 0; }
-
-Words modifiers_of(Text name) {
-  Words modifiers;
-  for (std::size_t at = name.find('.'); at != Text::npos; at = name.find('.', at + 1))
-    modifiers.push_back(name.substr(at + 1, name.find('.', at + 1) - at - 1));
-  return modifiers;
-}
-
 // Such as v4, u32, bf16 and f16x2.
 bool is_type(Text modifier) {
   const std::size_t digits = modifier.find_first_of("123468");
   return digits != Text::npos &&
          std::ranges::count(std::array{"v", "b", "u", "s", "f", "bf"}, modifier.substr(0, digits)) > 0;
-}
-
-// A declaration such as %r<9> is kept with its bracket.
-bool is_among(const Words& declarations, Text word) {
-  const Text stem = word.substr(0, word.find_last_not_of("0123456789") + 1);
-  return std::ranges::any_of(declarations, [&](Text declared) {
-    return declared.ends_with('<') ? declared.substr(0, declared.size() - 1) == stem : declared == word;
-  });
 }
 
 Space space_of(Mnemonic name) {
@@ -42,18 +24,51 @@ Space space_of(Mnemonic name) {
   return name.has("global") ? Space::global : Space::shared;
 }
 
+Instruction::Kind kind_of(const Line& line, bool is_float) {
+  using enum Instruction::Kind;
+  const Mnemonic name = line.mnemonic();
+  if (name.is("atom")) return name.has("cas") ? cas : atomic;
+  if (name.is("ld")) return name.has_any({"param", "local"}) ? private_load : load;
+  if (name.is("setp")) return name.has_any({"eq", "ne", "equ", "neu"}) ? equality_test : ordering_test;
+  if (line.address()) return other;
+  if (name.has("pred")) return logic;
+  const bool clamps = name.has_any({"sat", "relu", "satfinite", "rni", "rzi", "rmi", "rpi"});
+  if (is_float && name.is_any({"add", "sub", "mul", "div", "fma", "mad", "ex2", "lg2", "sqrt", "rcp"})) {
+    if (clamps || !name.is_any({"add", "sub", "fma"})) return float_arithmetic;
+    return name.is("add") ? add : name.is("sub") ? subtract : multiply_add;
+  }
+  static constexpr std::pair<Text, Instruction::Kind> kKinds[] = {
+      {"call", call}, {"bra", branch}, {"mov", move},    {"cvt", convert}, {"and", mask},   {"shl", shift},
+      {"shr", shift}, {"bfe", shift},  {"selp", select}, {"or", merge},    {"prmt", merge}, {"bfi", merge}};
+  const auto* found = std::ranges::find(kKinds, name.base(), [](const auto& row) { return row.first; });
+  return clamps || found == std::end(kKinds) ? other : found->second;
+}
+
+Instruction instruction_of(const Line& line) {
+  const auto type = line.float_type();
+  Instruction instruction{kind_of(line, type.has_value()),
+                          !line.has_result || line.address() || line.mnemonic().has("cc"), line.guard, type};
+  if (instruction.kind == Instruction::Kind::cas) instruction.bytes = line.bytes();
+  const bool has_result = line.has_result || (instruction.kind == Instruction::Kind::call &&
+                                              !line.operands.empty() && line.operands[0].is_list());
+  if (has_result) instruction.writes = line.operands[0].names;
+  std::vector<Name> steering;
+  std::size_t inputs = 0;
+  for (const Operand& operand : std::span(line.operands).subspan(has_result ? 1 : 0)) {
+    if (operand.is_address) {
+      steering.insert(steering.end(), operand.names.begin(), operand.names.end());
+    } else {
+      instruction.add_input(inputs++, operand.names);
+    }
+  }
+  instruction.reads.insert(instruction.reads.end(), steering.begin(), steering.end());
+  if (line.guard) instruction.reads.push_back(*line.guard);
+  return instruction;
+}
+
 }  // namespace
 
-std::int64_t integer_in(Text word) {
-  const bool is_hex = word.starts_with("0x") || word.starts_with("0X");
-  std::uint32_t value = 0;
-  std::from_chars(word.data() + (is_hex ? 2 : 0), word.data() + word.size(), value, is_hex ? 16 : 10);
-  return value;
-}
-
-std::span<const Name> Line::writes() const {
-  return has_result ? operands[0].names : std::span<const Name>();
-}
+Names Line::writes() const { return has_result ? operands[0].names : Names(); }
 
 const Operand& Line::input(std::size_t index) const {
   if (index >= inputs().size() || inputs()[index].words.empty()) throw Declined("its PTX is malformed");
@@ -67,38 +82,26 @@ const Operand* Line::address() const {
 
 Space Line::space() const { return space_of(mnemonic()); }
 
-std::string Line::type() const {
+int Line::bytes() const {
   std::string length;
   std::string type;
-  for (const Text modifier : modifiers_of(name)) {
+  for (std::size_t at = name.find('.'); at != Text::npos; at = name.find('.', at + 1)) {
+    const Text modifier = Mnemonic{Text(name).substr(at + 1)}.base();
     if (is_type(modifier)) (modifier[0] == 'v' ? length : type).append(".").append(modifier);
   }
-  return length + type;
+  length += type;
+  return static_cast<int>(std::min<std::size_t>(Variable::declared_by(Words{length}).bytes, 1024));
 }
 
-int Line::bytes() const {
-  const std::string words = type();
-  const Words modifiers{words};
-  return static_cast<int>(std::min<std::size_t>(Variable::declared_by(modifiers).bytes, 1024));
-}
-
-std::optional<DType> Line::float_type() const {
-  for (const DType type : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
-    if (mnemonic().has_any({name_of(type), std::string(name_of(type)) + "x2"})) return type;
-  }
-  return std::nullopt;
-}
-
-Code::Code(Text body) {
-  int scopes = 0;
-  const auto on_statement = [this](const Statement& statement) {
-    if (!statement.name.empty()) statement.name[0] == '.' ? declare(statement) : add(statement);
-    return true;
+Code::Code(Text body, bool (*is_wanted)(Mnemonic)) {
+  const auto on_statement = [&](const Statement& statement) {
+    if (statement.name.empty() || (is_wanted && !is_wanted({statement.name}))) return;
+    statement.name[0] == '.' ? declare(statement) : add(statement);
   };
   read_body(body, on_statement, [&](Text mark) {
     if (mark == "{") {
       if (scopes_.size() == kDeepestScope) throw Declined("its PTX is nested too deeply");
-      scopes_.push_back({++scopes});
+      scopes_.emplace_back();
     } else if (mark == "}") {
       if (scopes_.size() > 1) scopes_.pop_back();
     } else if (mark.starts_with(".loc")) {
@@ -109,27 +112,40 @@ Code::Code(Text body) {
   });
 }
 
+void Code::leave_out(int index) {
+  lines[index] = {};
+  instructions[index] = {};
+}
+
+bool Code::declares(const std::vector<Declared>& declarations, Text word) {
+  return std::ranges::any_of(declarations, [word](const Declared& declared) {
+    if (!declared.count || !word.starts_with(declared.name)) return word == declared.name;
+    const Text number = word.substr(declared.name.size());
+    return !number.empty() && number.find_first_not_of("0123456789") == Text::npos &&
+           integer_in(number) < *declared.count;
+  });
+}
+
 Name Code::name_of(Text word) {
   word = word.substr(0, word.find('.'));  // a vector's element stands for the vector
   auto scope = scopes_.end() - 1;
-  while (scope != scopes_.begin() && !is_among(scope->declared, word)) --scope;
-  const auto [found, is_new] = names_.try_emplace({scope->number, word}, static_cast<Name>(spellings.size()));
+  while (scope != scopes_.begin() && !declares(scope->declared, word)) --scope;
+  const auto [found, is_new] = scope->names.try_emplace(word);
   if (is_new) {
+    found->second = new_name();
     spellings.push_back(word);
-    writers.emplace_back();
-    readers.emplace_back();
   }
   return found->second;
 }
 
-bool Code::is_float_register(Text spelling) const { return is_among(float_registers_, spelling); }
+bool Code::is_float_register(Text spelling) const { return declares(float_registers_, spelling); }
 
 void Code::declare(const Statement& statement) {
   const std::span<const Text> words = statement.rest;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (!is_word(words[i])) continue;
-    const bool is_range = i + 1 < words.size() && words[i + 1] == "<";
-    const Text declared = is_range ? from_to(words[i], words[i + 1]) : words[i];
+    const bool is_range = i + 2 < words.size() && words[i + 1] == "<";
+    const Declared declared{words[i], is_range ? std::optional(integer_in(words[i + 2])) : std::nullopt};
     scopes_.back().declared.push_back(declared);
     if (Mnemonic{statement.name}.is_float()) float_registers_.push_back(declared);
   }
@@ -142,10 +158,9 @@ void Code::declare(const Statement& statement) {
 }
 
 void Code::add(const Statement& statement) {
-  const int index = static_cast<int>(lines.size());
   Line& line =
       lines.emplace_back(Line{statement.text, statement.name, statement.guard, statement.is_negated});
-  if (!statement.guard.empty()) readers[line.guard.emplace(name_of(statement.guard))].push_back(index);
+  if (!statement.guard.empty()) line.guard = name_of(statement.guard);
   int depth = 0;
   Text previous = ",";
   for (const Text word : statement.rest) {
@@ -165,10 +180,7 @@ void Code::add(const Statement& statement) {
   line.has_result =
       !line.operands.empty() && !line.operands[0].is_address &&
       !line.mnemonic().is_any({"bra", "brx", "call", "bar", "barrier", "nanosleep", "stackrestore"});
-  for (const Name name : line.writes()) writers[name].push_back(index);
-  for (const Operand& operand : line.inputs()) {
-    for (const Name name : operand.names) readers[name].push_back(index);
-  }
+  append(instruction_of(line));
 }
 
 Flags Code::lines_that(const std::function<bool(const Line&)>& test) const {
@@ -230,19 +242,6 @@ void Code::settle(const std::function<bool(const Line&, std::size_t)>& update) c
   }
 }
 
-Flags Code::computed_from(std::span<const Name> sources) const {
-  Flags found(spellings.size());
-  for (std::vector<Name> pending(sources.begin(), sources.end()); !pending.empty();) {
-    const Name name = pending.back();
-    pending.pop_back();
-    if (found[name]) continue;
-    found[name] = true;
-    for (const int reader : readers[name])
-      pending.insert(pending.end(), lines[reader].writes().begin(), lines[reader].writes().end());
-  }
-  return found;
-}
-
 std::pair<Text, std::int64_t> Code::base_of(const Operand& address) const {
   if (address.names.size() != 1) return {};
   Name base = address.names[0];
@@ -260,27 +259,6 @@ std::pair<Text, std::int64_t> Code::base_of(const Operand& address) const {
     base = line.input(0).names[0];
   }
   return {spellings[base], offset};
-}
-
-Flags Code::used_names() const {
-  Flags used(spellings.size());
-  std::vector<Name> pending;
-  const auto use_inputs = [&](const Line& line) {
-    if (line.guard) pending.push_back(*line.guard);
-    for (const Operand& operand : line.inputs())
-      pending.insert(pending.end(), operand.names.begin(), operand.names.end());
-  };
-  for (const Line& line : lines) {
-    if (!line.has_result || line.address() || line.mnemonic().has("cc")) use_inputs(line);
-  }
-  while (!pending.empty()) {
-    const Name name = pending.back();
-    pending.pop_back();
-    if (used[name]) continue;
-    used[name] = true;
-    for (const int writer : writers[name]) use_inputs(lines[writer]);
-  }
-  return used;
 }
 
 }  // namespace detshim::ptx

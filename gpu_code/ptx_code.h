@@ -1,26 +1,18 @@
-// One function's instructions, with their registers numbered and their control flow.
+// The reader of PTX instructions: one function's, with their registers numbered and their control flow.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
-#include "base/dtype.h"
+#include "gpu_code/dataflow.h"
 #include "gpu_code/ptx_module.h"
 
 namespace detshim::ptx {
 
-// A register, variable or label. Those of one spelling in different scopes differ.
-using Name = int;
-
-// Sets of instructions or of names.
-using Flags = std::vector<bool>;
-
 enum class Space : std::uint8_t { generic, global, shared, other };
-
-// Of at most 32 bits and without a sign, or else 0.
-std::int64_t integer_in(Text word);
 
 struct Operand {
   Text text{};
@@ -29,9 +21,9 @@ struct Operand {
   bool is_address = false;
   std::int64_t offset = 0;  // of an address
 
-  [[nodiscard]] bool is_among(const Flags& values) const {
-    return std::ranges::any_of(names, [&values](Name name) { return values[name]; });
-  }
+  // As a call's results and arguments are.
+  [[nodiscard]] bool is_list() const { return text.starts_with('('); }
+  [[nodiscard]] bool is_among(const Flags& values) const { return any_among(names, values); }
 };
 
 struct Line {
@@ -44,7 +36,7 @@ struct Line {
   bool has_result = false;  // in its first operand
 
   [[nodiscard]] Mnemonic mnemonic() const { return {name}; }
-  [[nodiscard]] std::span<const Name> writes() const;
+  [[nodiscard]] Names writes() const;
   [[nodiscard]] std::span<const Operand> inputs() const {
     return std::span(operands).subspan(has_result ? 1 : 0);
   }
@@ -52,16 +44,18 @@ struct Line {
   [[nodiscard]] const Operand& input(std::size_t index) const;
   [[nodiscard]] const Operand* address() const;
   [[nodiscard]] Space space() const;
-  // Such as ".v4.f32".
-  [[nodiscard]] std::string type() const;
   [[nodiscard]] int bytes() const;
-  // The narrowest one in its name.
-  [[nodiscard]] std::optional<DType> float_type() const;
+  [[nodiscard]] std::optional<DType> float_type() const { return mnemonic().float_type(); }
 };
 
-class Code {
+// Each of `lines` has the instruction of the same index. Names of one spelling in different scopes differ.
+class Code : public Dataflow {
  public:
-  explicit Code(Text body);
+  // With `is_wanted`, only some instructions are taken apart and kept. Throws Declined.
+  explicit Code(Text body, bool (*is_wanted)(Mnemonic) = nullptr);
+
+  // It then reads, writes and does nothing.
+  void leave_out(int index);
 
   [[nodiscard]] Flags lines_that(const std::function<bool(const Line&)>& test) const;
 
@@ -74,37 +68,34 @@ class Code {
   // returns that the name's value has changed.
   void settle(const std::function<bool(const Line&, std::size_t)>& update) const;
 
-  // `sources`, and the names whose values depend on them, other than through memory or a branch.
-  [[nodiscard]] Flags computed_from(std::span<const Name> sources) const;
-
   // An address as a name and an offset, through copies and additions of constants.
   [[nodiscard]] std::pair<Text, std::int64_t> base_of(const Operand& address) const;
-
-  // The names whose values can reach memory, a branch or a call.
-  [[nodiscard]] Flags used_names() const;
 
   [[nodiscard]] bool is_float_register(Text spelling) const;
 
   std::vector<Line> lines;
-  std::vector<Text> spellings;            // by name
-  std::vector<std::vector<int>> writers;  // lines, by name
-  std::vector<std::vector<int>> readers;
+  std::vector<Text> spellings;                           // by name
   std::map<Text, std::pair<Space, Variable>> variables;  // those in memory that the body declares
   std::vector<Text> debug_lines;
 
  private:
+  // With a count it is a range, such as %r<9>.
+  struct Declared {
+    Text name;
+    std::optional<std::int64_t> count;
+  };
   struct Scope {
-    int number;
-    std::vector<Text> declared{};
+    std::vector<Declared> declared;
+    std::unordered_map<Text, Name> names;
   };
 
+  static bool declares(const std::vector<Declared>& declarations, Text word);
   Name name_of(Text word);
   void declare(const Statement& statement);
   void add(const Statement& statement);
 
-  std::vector<Text> float_registers_;  // as they are declared
-  std::vector<Scope> scopes_{{0}};
-  std::map<std::pair<int, Text>, Name> names_;
+  std::vector<Declared> float_registers_;
+  std::vector<Scope> scopes_ = std::vector<Scope>(1);
   std::multimap<Text, int> labels_;
 };
 

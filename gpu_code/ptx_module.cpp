@@ -1,23 +1,11 @@
 #include "gpu_code/ptx_module.h"
 
-#include <charconv>
 #include <set>
 
 namespace detshim::ptx {
 namespace {
 
-// 0 if there is none.
-std::size_t number_in(Text text) {
-  std::uint32_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
-bool is_name(Text word) {
-  return is_word(word) && word[0] != '.' && !std::isdigit(static_cast<unsigned char>(word[0]));
-}
-
-bool is_one_of(Text word, std::initializer_list<Text> words) { return std::ranges::count(words, word) > 0; }
+bool is_name(Text word) { return is_word(word) && word[0] != '.' && !is_number(word); }
 
 // `words` may start with directives that have no semicolon, such as .version and .file.
 void add_item(std::span<const Text> words, Text last, std::optional<Text> body, std::vector<Item>& items) {
@@ -42,13 +30,13 @@ Variable Variable::declared_by(std::span<const Text> words) {
   std::size_t count = 1;
   for (std::size_t i = 0; i < words.size() && words[i] != "="; ++i) {
     const Text word = words[i];
-    if (word == "[" && i + 1 < words.size()) count *= number_in(words[i + 1]);
+    if (word == "[" && i + 1 < words.size()) count *= integer_in(words[i + 1]);
     if (variable.name.empty() && is_name(word)) variable.name = word;
     if (!word.starts_with('.')) continue;
     variable.is_pointer = variable.is_pointer || Mnemonic{word}.has("ptr");
     for (std::size_t digits = word.find_first_of("123456789"); digits != Text::npos && variable.bytes == 0;
          digits = word.find_first_of("123456789", digits + 1)) {
-      const std::size_t number = number_in(word.substr(digits));
+      const std::size_t number = integer_in(word.substr(digits));
       if (word[digits - 1] == 'v') {
         count = number;
       } else {

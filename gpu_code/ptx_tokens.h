@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "base/dtype.h"
 #include "gpu_code/bytes.h"
 
 namespace detshim::ptx {
@@ -78,30 +81,47 @@ class Tokens {
   std::size_t at_ = 0;
 };
 
+inline bool is_one_of(Text word, std::initializer_list<Text> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
 // An instruction's name, such as atom.global.add.f32.
 struct Mnemonic {
   Text text;
 
-  [[nodiscard]] bool is(Text base) const { return text.substr(0, text.find('.')) == base; }
-  [[nodiscard]] bool is_any(std::initializer_list<Text> bases) const {
-    return std::ranges::any_of(bases, [this](Text base) { return is(base); });
-  }
-  [[nodiscard]] bool has_any(std::initializer_list<Text> modifiers) const {
-    return std::ranges::any_of(modifiers, [this](Text modifier) { return has(modifier); });
-  }
+  [[nodiscard]] Text base() const { return text.substr(0, text.find('.')); }
+  [[nodiscard]] bool is(Text wanted) const { return base() == wanted; }
+  [[nodiscard]] bool is_any(std::initializer_list<Text> bases) const { return is_one_of(base(), bases); }
   // "shared" is also found in .shared::cta.
-  [[nodiscard]] bool has(Text modifier) const {
-    for (std::size_t at = text.find('.'); at != Text::npos; at = text.find('.', at + 1)) {
-      if (text.substr(at + 1, text.find_first_of(".:", at + 1) - at - 1) == modifier) return true;
+  [[nodiscard]] bool has(Text modifier) const { return has_any({modifier}); }
+  [[nodiscard]] bool has_any(std::initializer_list<Text> modifiers) const {
+    for (auto at = std::ranges::find(text, '.'); at != text.end(); at = std::find(at + 1, text.end(), '.')) {
+      const auto end = std::find_if(at + 1, text.end(), [](char c) { return c == '.' || c == ':'; });
+      if (is_one_of({at + 1, end}, modifiers)) return true;
     }
     return false;
   }
-  [[nodiscard]] bool is_float() const {
-    return has_any({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"});
+  // The narrowest one that it names.
+  [[nodiscard]] std::optional<DType> float_type() const {
+    if (has_any({"f16", "f16x2"})) return DType::f16;
+    if (has_any({"bf16", "bf16x2"})) return DType::bf16;
+    if (has_any({"f32", "f32x2"})) return DType::f32;
+    return has("f64") ? std::optional(DType::f64) : std::nullopt;
   }
+  [[nodiscard]] bool is_float() const { return float_type().has_value(); }
 };
 
 inline bool is_word(Text token) { return kWordCharacters[static_cast<unsigned char>(token[0])]; }
+
+inline bool is_number(Text word) { return word[0] >= '0' && word[0] <= '9'; }
+
+// What `word` starts with, if that has at most 32 bits and no sign, or else 0.
+inline std::int64_t integer_in(Text word) {
+  const bool is_hex = word.starts_with("0x") || word.starts_with("0X");
+  std::uint32_t value = 0;
+  std::from_chars(word.data() + (is_hex ? 2 : 0), word.data() + word.size(), value, is_hex ? 16 : 10);
+  return value;
+}
 
 // From the start of one token to the end of a later one.
 inline Text from_to(Text first, Text last) { return {first.begin(), last.end()}; }
@@ -127,8 +147,8 @@ struct Statement {
   }
 };
 
-// Calls on_statement(Statement) until it returns false, and on_mark(Text) for labels, scopes' braces and
-// whole lines of debug information.
+// Calls on_statement(Statement), and on_mark(Text) for labels, scopes' braces and whole lines of debug
+// information.
 template <class OnStatement, class OnMark>
 void read_body(Text body, const OnStatement& on_statement, const OnMark& on_mark) {
   Tokens tokens(body);
@@ -140,7 +160,7 @@ void read_body(Text body, const OnStatement& on_statement, const OnMark& on_mark
       on_mark(line.substr(0, line.find('\n')));
     } else if (token == ";" || token == ":") {
       if (!words.empty() && token == ":") on_mark(words.back());
-      if (!words.empty() && token == ";" && !on_statement(Statement(words, token))) return;
+      if (!words.empty() && token == ";") on_statement(Statement(words, token));
       words.clear();
     } else if (words.empty() && (token == "{" || token == "}")) {
       on_mark(token);

@@ -1,10 +1,10 @@
 #include "rewrite/analysis/deferral.h"
 
 #include "base/declined.h"
+#include "gpu_code/cas_loops.h"
 #include "gpu_code/ptx_scan.h"
 #include "rewrite/analysis/observers.h"
 #include "rewrite/analysis/ordering.h"
-#include "rewrite/analysis/update_loops.h"
 
 namespace detshim::ptx {
 namespace {
@@ -114,15 +114,16 @@ class Planner {
     for (const Item* item : plan_.helpers) {
       if (!item->is_function()) continue;
       if (item->body) {
-        inspect_function(*item->body);
+        inspect_function(item->name, *item->body);
       } else if (!module_.find(item->name)->body && item->name != "vprintf" && item->name != "__assertfail") {
         throw Declined("it calls a function from another file");
       }
     }
   }
 
-  void inspect_function(Text body) {
+  void inspect_function(Text name, Text body) {
     const Code code(body);
+    scan_function(code, functions_[name]);
     for (const Text variable : plan_.variables) {
       if (std::ranges::count(code.spellings, variable) > 0)
         throw Declined("a function that it calls uses a global or constant variable");
@@ -139,21 +140,15 @@ class Planner {
         });
   }
 
-  // What is not put off must be clean by the scanner's own rules.
-  void check_the_rest() const {
-    std::string rest;
-    for (const Item* item : plan_.helpers) rest.append(item->text).append("\n");
-    rest += ".entry rest {\n";
-    for (int index = 0; index < std::ssize(lines_); ++index) {
-      const Line& line = lines_[index];
-      // Only a call through a pointer names a prototype after its arguments.
-      if (line.mnemonic().is("call") && line.operands.size() > 2 &&
-          !line.operands.back().text.starts_with('(')) {
-        throw Declined("it calls through a pointer");
-      }
-      if (!plan_.changes.contains(index)) rest.append(line.text).append("\n");
-    }
-    scan_ptx(rest + "}", [this](const ScannedKernel& kernel) {
+  // What is not deferred must be clean by the scanner's own rules.
+  void check_the_rest() {
+    Code rest = plan_.code;
+    for (const auto& [index, change] : plan_.changes) rest.leave_out(index);
+    Function& function = functions_[plan_.kernel.name];
+    function.is_kernel = true;
+    scan_function(rest, function);
+    if (function.calls_through_pointer) throw Declined("it calls through a pointer");
+    visit_kernels(std::move(functions_), [this](const ScannedKernel& kernel) {
       const Text reason = kernel.finding.reason;
       if (kernel.finding.verdict == Verdict::clean ||
           (scope_ == Scope::vouched && reason == kUnknownLoop.reason))
@@ -170,6 +165,7 @@ class Planner {
   Deferral& plan_;
   const std::vector<Line>& lines_;
   Origins origins_;
+  Functions functions_;
   bool functions_touch_memory_ = false;
 };
 

@@ -94,7 +94,9 @@ Strides::Strides(const Code& code, const Origins& origins, const Origin& origin)
     : values_(code.spellings.size()) {
   constexpr Stride kStart{0, 0, true};
   for (Name name = 0; name < std::ssize(values_); ++name) {
-    if (code.writers[name].empty()) values_[name] = origins.is_name_of(origin, name) ? kStart : Stride{};
+    const auto is_call = [&code](int writer) { return code.lines[writer].mnemonic().is("call"); };
+    if (code.writers[name].empty() || std::ranges::any_of(code.writers[name], is_call))
+      values_[name] = origins.is_name_of(origin, name) ? kStart : Stride{};
   }
   code.settle([&](const Line& line, std::size_t element) {
     const auto result = origins.loads(origin, line, element) ? kStart : result_of(line);

@@ -29,7 +29,7 @@ std::string copy_of(const Item& item) {
   const auto on_mark = [&edits](Text mark) {
     if (mark.starts_with(".loc")) edits[mark.data()] = {mark.size(), ""};
   };
-  read_body(item.body.value_or(""), [](const Statement&) { return true; }, on_mark);
+  read_body(item.body.value_or(""), [](const Statement&) {}, on_mark);
   return edited(item.text, edits) + "\n";
 }
 
@@ -42,7 +42,6 @@ std::string pasted(const std::string& function, const std::map<std::string, std:
       edits[statement.text.data()] = {statement.text.size(), part->second};
     if (statement.name == "ret")
       edits[statement.text.data() + statement.text.find("ret")] = {3, "bra $detshim_return"};
-    return true;
   };
   read_body(item->body.value(), on_statement, [](Text) {});
   return fmt::format("{{{}$detshim_return:\n}}\n", edited(item->body.value(), edits));
