@@ -84,10 +84,6 @@ void keep_what_is_readable(std::vector<Part>& parts) {
   if (!std::ranges::all_of(parts, is_unreadable)) std::erase_if(parts, is_unreadable);
 }
 
-void keep_what_is_wanted(std::vector<Part>& parts, std::optional<int> architecture) {
-  architecture ? keep_what_runs(parts, *architecture) : keep_what_is_readable(parts);
-}
-
 class Unpacker {
  public:
   // The result lasts until the next call.
@@ -117,10 +113,13 @@ class Unpacker {
   std::size_t capacity_ = 0;
 };
 
-void scan_code(Bytes code, const KernelVisitor& visit) {
-  if (is_cubin(code)) return scan_cubin(code, visit);
-  if (is_ptx(code)) return scan_ptx(code, visit);
-  throw ScanError("it holds GPU code that is neither a cubin nor PTX, such as link-time or encrypted code");
+// Calls `read` with each cubin or text of PTX that `scan_image` is to look at.
+void for_each_code(Bytes image, std::optional<int> architecture, const std::function<void(Bytes)>& read) {
+  if (!image.starts_with(kFatbinMagic)) return read(image);
+  std::vector<Part> parts = parts_of(image_at(image));
+  architecture ? keep_what_runs(parts, *architecture) : keep_what_is_readable(parts);
+  Unpacker unpacker;
+  for (const Part& part : parts) read(unpacker.unpack(part));
 }
 
 }  // namespace
@@ -133,31 +132,24 @@ Bytes image_at(Bytes bytes) {
 }
 
 void scan_image(Bytes image, const KernelVisitor& visit, std::optional<int> architecture) {
-  if (!image.starts_with(kFatbinMagic)) return scan_code(image, visit);
-  std::vector<Part> parts = parts_of(image_at(image));
-  keep_what_is_wanted(parts, architecture);
-  Unpacker unpacker;
-  for (const Part& part : parts) scan_code(unpacker.unpack(part), visit);
+  for_each_code(image, architecture, [&visit](Bytes code) {
+    if (is_cubin(code)) return scan_cubin(code, visit);
+    if (is_ptx(code)) return scan_ptx(code, visit);
+    throw ScanError("it holds GPU code that is neither a cubin nor PTX, such as link-time or encrypted code");
+  });
 }
 
 std::vector<std::string> variables_of(Bytes image, std::optional<int> architecture) {
-  std::vector<Part> parts{{{}, image}};
-  if (image.starts_with(kFatbinMagic)) {
-    parts = parts_of(image_at(image));
-    keep_what_is_wanted(parts, architecture);
-  }
   std::vector<std::string> names;
-  Unpacker unpacker;
-  for (const Part& part : parts) {
-    const Bytes code = unpacker.unpack(part);
+  for_each_code(image, architecture, [&names](Bytes code) {
     if (is_cubin(code)) {
       std::ranges::move(variables_in_cubin(code), std::back_inserter(names));
-      continue;
+      return;
     }
     for (const ptx::Item& item : ptx::items_of(code.substr(0, code.find('\0')))) {
       if (item.kind == ".global") names.emplace_back(item.name);
     }
-  }
+  });
   // The compiler's strings, and the empty objects of the CUDA C++ libraries, come by the hundred.
   std::erase_if(names, [](const std::string& name) {
     return name.starts_with('$') || name.starts_with("__unnamed") ||

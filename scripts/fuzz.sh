@@ -12,7 +12,6 @@ cp "$DETSHIM_BUILD"/tests/unit/scan_kernels.{cubin,fatbin,ptx} "$DETSHIM_BUILD/t
 cp kernel_db/signatures/*.toml "$work/corpus"
 printf 'DETSHIM_REPORT=%%q{A}%%h' >"$work/corpus/setting"
 clang++ -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. -DFMT_HEADER_ONLY \
-  -o "$work/fuzz" tests/fuzz/fuzz.cpp common/*.cpp kernel_db/{ptx,scan}/*.cpp \
-  kernel_db/{database,names,pattern,replacement_spec,signature_file}.cpp \
-  "$DETSHIM_BUILD/kernel_db/builtin_signatures.cpp" -llz4 -lzstd
+  -o "$work/fuzz" tests/fuzz/fuzz.cpp {base,formats,gpu_code,kernel_db,rewrite/analysis}/*.cpp \
+  "$DETSHIM_BUILD/builtin_signatures.cpp" -llz4 -lzstd
 "$work/fuzz" -max_total_time="${1:-300}" -timeout=10 -artifact_prefix="$work/" "$work/corpus"

@@ -50,8 +50,7 @@ class Planner {
     const Mnemonic name = line.mnemonic();
     if (!line.address() || plan_.changes.contains(index)) return;
     if (name.is_any({"atom", "red"}) && name.has("add") && name.is_float() && !name.has("async")) {
-      if (std::ranges::any_of(line.writes(), [&used](Name result) { return used[result]; }))
-        throw Declined("it uses the value that an atomic returns");
+      if (any_among(line.writes(), used)) throw Declined("it uses the value that an atomic returns");
       add_update(index, Kind::add, line.float_type());
     } else if (name.is("atom") && name.has("cas")) {
       const auto loop = update_loop_at(plan_.code, used, index);

@@ -1,5 +1,5 @@
-// Decides whether a kernel's float atomics can be put off without changing what it computes, and which of its
-// instructions must change for that. replacements/rewriter carries the plan out.
+// Decides whether a kernel's float atomics can be deferred without changing what it computes, and which of
+// its instructions must change for that. rewrite/ptx carries the plan out.
 #pragma once
 
 #include "rewrite/analysis/strides.h"
@@ -11,8 +11,8 @@ enum class Scope : std::uint8_t {
   unknown,
   vouched,  // by a signature: its locks and flags do not affect its result, and the functions that it calls
             // leave its sums alone
-  scatter   // XLA's: its arrays do not overlap, and each strong store and swap is an update, so racing
-            // assignments are put in order too
+  scatter   // XLA's: its arrays do not overlap, and each strong store and compare-and-swap is an update, so
+           // racing assignments are put in order too
 };
 
 struct Change {
@@ -45,8 +45,8 @@ struct SharedSums {
 };
 
 // Two pointers may or may not be views of one array, and only the addresses tell. So each launch gives the
-// accesses from some origins a range: an add is put off only inside its own, and any other access has to look
-// for sums only outside its own, which no add's overlaps.
+// accesses from some origins a range: an add is deferred only inside its own, and any other access has to
+// look for sums only outside its own, which no add's overlaps.
 struct Window {
   enum class Use : std::uint8_t { add, read, write, other };  // the last is for Change::Kind::other
 
@@ -62,7 +62,7 @@ struct Deferral {
 
   const Item& kernel;
   Code code;
-  std::map<int, Change> changes;  // by line; empty if there is nothing to put off
+  std::map<int, Change> changes;  // by line; empty if there is nothing to defer
   std::vector<SharedSums> shared;
   std::vector<Window> windows;
   std::vector<const Item*> helpers;  // functions, shared variables and tables, to be copied

@@ -50,7 +50,7 @@ class Observers {
       updates_.push_back({line, change, targets});
     }
     later_ = later_than(code_, global);
-    signals_ = signals_after(code_, global);
+    signals_ = signals_in(code_, later_, used_);
     phases_ = phases_of(code_);
   }
 

@@ -1,4 +1,4 @@
-// Finds what could tell that a kernel's updates were put off.
+// Finds what could tell that a kernel's updates were deferred.
 #pragma once
 
 #include "rewrite/analysis/deferral.h"

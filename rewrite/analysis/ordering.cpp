@@ -24,7 +24,7 @@ bool meet(const Flags& a, const Flags& b) { return std::ranges::count(both(a, b)
 Flags values_from(const Code& code, std::initializer_list<Text> registers) {
   std::vector<Name> names;
   for (Name name = 0; name < std::ssize(code.spellings); ++name) {
-    if (std::ranges::count(registers, code.spellings[name]) > 0) names.push_back(name);
+    if (is_one_of(code.spellings[name], registers)) names.push_back(name);
   }
   return code.computed_from(names);
 }
@@ -47,7 +47,7 @@ bool may_wait(const Code& code, int index) {
   itself[index] = true;
   if (name.is("nanosleep") || (is_fence(line) && publishes(line))) return code.after(itself)[index];
   if (!line.has_result || line.space() == Space::shared) return false;
-  // A swap that expects what it found before always gets through.
+  // A compare-and-swap that expects what it found before always gets through.
   if (name.has("cas") && line.input(1).is_among(code.computed_from(line.writes()))) return false;
   Flags moves_on(code.lines.size());
   if (!is_strong(line)) {
@@ -97,9 +97,7 @@ std::vector<Flags> phases_of(const Code& code) {
   return phases;
 }
 
-Flags signals_after(const Code& code, const Flags& updates) {
-  const Flags later = later_than(code, updates);
-  const Flags used = code.used_names();
+Flags signals_in(const Code& code, const Flags& later, const Flags& used_names) {
   const Flags per_thread = values_from(code, {"%tid", "%laneid", "%warpid"});
   const Flags past_barrier = code.after(both(code.lines_that(is_barrier), later));
   Flags signals(code.lines.size());
@@ -109,7 +107,7 @@ Flags signals_after(const Code& code, const Flags& updates) {
     if (!later[index] || !is_strong(line) || name.is("ld") || line.space() == Space::shared) continue;
     // Counts, minima and maxima are often kept beside sums. A block that counts itself off is another matter.
     const bool is_statistic = name.has_any({"add", "inc", "min", "max"}) && !name.has("sys") &&
-                              !(line.has_result && line.operands[0].is_among(used)) &&
+                              !(line.has_result && line.operands[0].is_among(used_names)) &&
                               (!past_barrier[index] || line.input(0).is_among(per_thread));
     signals[index] = !is_statistic && !name.has("cas");
   }

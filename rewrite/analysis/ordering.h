@@ -16,9 +16,9 @@ Flags later_than(const Code& code, const Flags& updates);
 // What can run from the start, and from each barrier, up to the next. Lines of one phase can race.
 std::vector<Flags> phases_of(const Code& code);
 
-// The lines after `updates` that another block or kernel, or the host, could take to mean that those are
-// done.
-Flags signals_after(const Code& code, const Flags& updates);
+// Of the lines `later` than some updates, those that another block or kernel, or the host, could take to mean
+// that the updates are done.
+Flags signals_in(const Code& code, const Flags& later, const Flags& used_names);
 
 // The lines of loops that may wait for another block or kernel, or for the host.
 Flags waits_in(const Code& code);

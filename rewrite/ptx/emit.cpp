@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "base/text.h"
 #include "rewrite/accumulate/job.h"
 #include "rewrite/analysis/independent_threads.h"
@@ -20,9 +18,7 @@ using Kind = Change::Kind;
 int number_of(Text text) {
   std::string digits(text);
   std::erase_if(digits, [](unsigned char c) { return !std::isdigit(c); });
-  int number = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number;
+  return static_cast<int>(integer_in(digits));
 }
 
 // How many neighbouring elements a thread updates, in one instruction or in several.
@@ -58,7 +54,7 @@ class Emitter {
 
   [[nodiscard]] std::string plain_kernel() const {
     return fmt::format("{}{{\n{}{}}}\n", header(), prologue(),
-                       body_of(plan_, Form::plain, vector_log2, tests_windows_));
+                       body_of(plan_, Variant::plain, vector_log2, tests_windows_));
   }
 
   // Empty if it would hold more sums than it has registers for.
@@ -79,9 +75,9 @@ class Emitter {
     }
     if (held > kMostHeld) return "";
     return fmt::format("{}{{\n{}{}{}}}\n", header(), prologue(), registers,
-                       pasted("grouped", {{"detshim_until_add", as_a_thread(Form::until_add)},
-                                          {"detshim_prefetch", as_a_thread(Form::prefetch)},
-                                          {"detshim_original", as_a_thread(Form::grouped)},
+                       pasted("grouped", {{"detshim_until_add", as_a_thread(Variant::until_add)},
+                                          {"detshim_prefetch", as_a_thread(Variant::prefetch)},
+                                          {"detshim_original", as_a_thread(Variant::grouped)},
                                           {"detshim_let_go", let_go}}));
   }
 
@@ -89,10 +85,10 @@ class Emitter {
 
  private:
   // The code that grouping pastes in reads neither %tid nor %ctaid.
-  [[nodiscard]] std::string as_a_thread(Form form) const {
+  [[nodiscard]] std::string as_a_thread(Variant variant) const {
     return fmt::format(
         "{{\n{}\n$detshim_thread_ends:\n}}\n",
-        replaced(replaced(body_of(plan_, form, vector_log2, tests_windows_), "%tid.x", "%detshim_thread"),
+        replaced(replaced(body_of(plan_, variant, vector_log2, tests_windows_), "%tid.x", "%detshim_thread"),
                  "%ctaid.x", "%detshim_block"));
   }
 
@@ -138,7 +134,7 @@ std::string whole(const Module& module, const Deferral& plan, const std::string&
   return text + kernel;
 }
 
-Forms<std::string> forms_of(const Module& module, const Deferral& plan, bool tests_windows) {
+Forms<std::string> variants_of(const Module& module, const Deferral& plan, bool tests_windows) {
   const Emitter emitter(plan, tests_windows);
   const std::string grouped = has_independent_threads(plan) ? emitter.grouped_kernel() : "";
   return {whole(module, plan, emitter.plain_kernel()), grouped.empty() ? "" : whole(module, plan, grouped)};
@@ -148,8 +144,8 @@ Forms<std::string> forms_of(const Module& module, const Deferral& plan, bool tes
 
 Emitted emit(const Module& module, const Deferral& plan) {
   return {std::string(kNamePrefix).append(plan.kernel.name),
-          forms_of(module, plan, true),
-          plan.windows.empty() ? Forms<std::string>() : forms_of(module, plan, false),
+          variants_of(module, plan, true),
+          plan.windows.empty() ? Forms<std::string>() : variants_of(module, plan, false),
           vector_log2_of(plan),
           number_of(module.target),
           module.target.empty() ? '0' : module.target.back(),

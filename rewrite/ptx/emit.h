@@ -1,4 +1,4 @@
-// Writes the PTX of a kernel whose updates are put off.
+// Writes the PTX of a kernel whose updates are deferred.
 #pragma once
 
 #include <string>

@@ -82,14 +82,14 @@ class Writer {
     }
   }
 
-  [[nodiscard]] std::string body(Form form) const {
+  [[nodiscard]] std::string body(Variant variant) const {
     Edits edits;
     for (const Text line : plan_.code.debug_lines) edits[line.data()] = {line.size(), ""};
     for (int index = 0; index < std::ssize(plan_.code.lines); ++index) {
       const Line& line = plan_.code.lines[index];
       auto change = plan_.changes.find(index);
-      // The last two forms run a thread only to see where it goes.
-      if ((form > Form::grouped || !tests_windows_) && change != plan_.changes.end() &&
+      // The last two variants run a thread only to see where it goes.
+      if ((variant > Variant::grouped || !tests_windows_) && change != plan_.changes.end() &&
           is_only_watched(change->second))
         change = plan_.changes.end();
       const auto put = [&](const std::string& text) {
@@ -97,15 +97,15 @@ class Writer {
                                    fmt::format("{{\n{}{}\n$detshim_done:\n}}", unless_guarded(line), text)};
       };
       if (change != plan_.changes.end() && is_only_watched(change->second)) {
-        edits[line.text.data()] = {line.text.size(), watched(line, change->second, form)};
+        edits[line.text.data()] = {line.text.size(), watched(line, change->second, variant)};
       } else if (change != plan_.changes.end()) {
-        put(std::string(kTemporaries) + generic_address(line) + replacement(line, change->second, form));
-      } else if (form != Form::plain && line.mnemonic().is_any({"ret", "exit"})) {
+        put(std::string(kTemporaries) + generic_address(line) + replacement(line, change->second, variant));
+      } else if (variant != Variant::plain && line.mnemonic().is_any({"ret", "exit"})) {
         put("bra $detshim_thread_ends;");
-      } else if (form == Form::prefetch && line.mnemonic().is("ld") && line.space() == Space::global) {
+      } else if (variant == Variant::prefetch && line.mnemonic().is("ld") && line.space() == Space::global) {
         put(std::string(kTemporaries) + generic_address(line) + prefetches(line) + bound(line.text));
-      } else if (form == Form::grouped || !plan_.variables.empty()) {
-        edits[line.text.data()] = {line.text.size(), kept(line, form)};
+      } else if (variant == Variant::grouped || !plan_.variables.empty()) {
+        edits[line.text.data()] = {line.text.size(), kept(line, variant)};
       }
     }
     return edited(plan_.kernel.body.value(), edits);
@@ -154,8 +154,8 @@ class Writer {
     return edited(text, edits);
   }
 
-  [[nodiscard]] std::string kept(const Line& line, Form form) const {
-    const bool streams = form == Form::grouped && is_streamed(line);
+  [[nodiscard]] std::string kept(const Line& line, Variant variant) const {
+    const bool streams = variant == Variant::grouped && is_streamed(line);
     return streams ? replaced(bound(line.text), "ld.global.", "ld.global.cs.") : bound(line.text);
   }
 
@@ -183,7 +183,7 @@ class Writer {
         word_of_array(array) + 1, pasted(fmt::format("{}_shared_{}_{}", op, name_of(sums.type), bytes)));
   }
 
-  static std::string in_pool(Text op, const Line& line, DType type) {
+  static std::string in_table(Text op, const Line& line, DType type) {
     return pasted(fmt::format("{}_global_{}_{}", op, name_of(type), global_bytes_of(line)));
   }
 
@@ -224,8 +224,8 @@ class Writer {
     for (const DType type : types_) {
       if (type == change.global) continue;
       text += change.kind == Kind::load
-                  ? in_pool("stray_load", line, type) + unless_test(receive(plan_.code, line))
-                  : in_pool(change.kind == Kind::store ? "stray_store" : "stray_other", line, type);
+                  ? in_table("stray_load", line, type) + unless_test(receive(plan_.code, line))
+                  : in_table(change.kind == Kind::store ? "stray_store" : "stray_other", line, type);
     }
     return text;
   }
@@ -255,15 +255,15 @@ class Writer {
 
   // Nearly every access is one of these. A load goes out as it is, so that several are in flight, and is put
   // right afterwards.
-  [[nodiscard]] std::string watched(const Line& line, const Change& change, Form form) const {
+  [[nodiscard]] std::string watched(const Line& line, const Change& change, Variant variant) const {
     std::string excuses = line.mnemonic().is("cp") ? test_if_masked(line) : "";
     if (line.guard)
       excuses += fmt::format("or.pred %detshim_test, %detshim_test, {}{};\n", line.is_negated ? "" : "!",
                              line.guard_text);
     const std::string look = branch_if_inside(change.window.value(), "$detshim_inside", excuses) +
-                             (form == Form::grouped ? "mov.pred %detshim_watched, 1;\n" : "") +
+                             (variant == Variant::grouped ? "mov.pred %detshim_watched, 1;\n" : "") +
                              look_for_sums(line, change) + "$detshim_inside:\n";
-    const std::string itself = kept(line, form) + "\n";
+    const std::string itself = kept(line, variant) + "\n";
     return fmt::format("{{\n{}{}{}}}", kTemporaries, generic_address(line),
                        change.kind == Kind::load ? itself + look : look + itself);
   }
@@ -274,8 +274,8 @@ class Writer {
     std::string global;
     if (change.global) {
       global = with_adders(fmt::format("mov.b64 %detshim_low, {};\n", change.races_global ? 0 : 1) +
-                           in_pool("check_adders", line, *change.global)) +
-               in_pool(global_op, line, *change.global);
+                           in_table("check_adders", line, *change.global)) +
+               in_table(global_op, line, *change.global);
     }
     return by_space(global, in_shared(shared_op, line, change));
   }
@@ -286,27 +286,28 @@ class Writer {
   }
 
   [[nodiscard]] std::string hold(const Line& line, const Change& change) const {
-    return replaced(in_pool("hold", line, change.global.value()), "%detshim_held_",
+    return replaced(in_table("hold", line, change.global.value()), "%detshim_held_",
                     held_by(static_cast<int>(&line - plan_.code.lines.data())));
   }
 
-  // Outside its window an add is not put off, because what reads there does not look for sums.
-  [[nodiscard]] std::string add_in_global(const Line& line, const Change& change, Form form) const {
+  // Outside its window an add is not deferred, because what reads there does not look for sums.
+  [[nodiscard]] std::string add_in_global(const Line& line, const Change& change, Variant variant) const {
     if (!change.global) return "";
-    std::string later = form == Form::grouped ? hold(line, change)
-                                              : with_adders(in_pool("join_adders", line, *change.global)) +
-                                                    in_pool("add", line, *change.global);
+    std::string later = variant == Variant::grouped
+                            ? hold(line, change)
+                            : with_adders(in_table("join_adders", line, *change.global)) +
+                                  in_table("add", line, *change.global);
     if (!change.window || !tests_windows_) return later;
     const std::string now =
-        change.kind == Kind::add ? bound(line.text) + "\n" : in_pool("add_now", line, *change.global);
+        change.kind == Kind::add ? bound(line.text) + "\n" : in_table("add_now", line, *change.global);
     return fmt::format("{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
                        branch_if_inside(*change.window, "$detshim_later"), now, pasted("overlap"), later);
   }
 
-  [[nodiscard]] std::string add(const Line& line, const Change& change, Form form) const {
-    if (form <= Form::grouped)
-      return by_space(add_in_global(line, change, form), in_shared("add", line, change));
-    if (form == Form::prefetch) return "bra $detshim_thread_ends;\n";
+  [[nodiscard]] std::string add(const Line& line, const Change& change, Variant variant) const {
+    if (variant <= Variant::grouped)
+      return by_space(add_in_global(line, change, variant), in_shared("add", line, change));
+    if (variant == Variant::prefetch) return "bra $detshim_thread_ends;\n";
     // Neighbouring warps' stretches get neighbouring keys.
     return fmt::format(
         "shr.u64 %detshim_at, %detshim_at, {};\ncvt.u32.u64 %detshim_key, %detshim_at;\nbra "
@@ -321,12 +322,12 @@ class Writer {
         mask, pasted(fmt::format("assign_{}", line.bytes())));
   }
 
-  // Memory seems to hold zero, so the swap succeeds once the loop expects that.
-  [[nodiscard]] std::string add_by_swap(const Line& line, const Change& change, Form form) const {
+  // Memory seems to hold zero, so the compare-and-swap succeeds once the loop expects that.
+  [[nodiscard]] std::string add_by_swap(const Line& line, const Change& change, Variant variant) const {
     return fmt::format(
         "setp.ne.b{0} %detshim_test, {1}, 0;\n@%detshim_test bra $detshim_missed;\n{2}{3}"
         "$detshim_missed:\nmov.b{0} {4}, 0;\n",
-        8 * line.bytes(), line.input(1).text, pass(line, line.input(2)), add(line, change, form),
+        8 * line.bytes(), line.input(1).text, pass(line, line.input(2)), add(line, change, variant),
         line.operands[0].text);
   }
 
@@ -342,10 +343,10 @@ class Writer {
         line.operands[0].text);
   }
 
-  [[nodiscard]] std::string replacement(const Line& line, const Change& change, Form form) const {
+  [[nodiscard]] std::string replacement(const Line& line, const Change& change, Variant variant) const {
     switch (change.kind) {
-      case Kind::add: return pass(line, line.input(1)) + add(line, change, form);
-      case Kind::add_by_swap: return add_by_swap(line, change, form);
+      case Kind::add: return pass(line, line.input(1)) + add(line, change, variant);
+      case Kind::add_by_swap: return add_by_swap(line, change, variant);
       case Kind::assign: return pass(line, line.input(1)) + assignment(line, "-1");
       case Kind::assign_by_swap: return assign_by_swap(line);
       case Kind::first_guess: return receive(plan_.code, line);
@@ -367,8 +368,8 @@ class Writer {
 
 }  // namespace
 
-std::string body_of(const Deferral& plan, Form form, unsigned vector_log2, bool tests_windows) {
-  return Writer(plan, vector_log2, tests_windows).body(form);
+std::string body_of(const Deferral& plan, Variant variant, unsigned vector_log2, bool tests_windows) {
+  return Writer(plan, vector_log2, tests_windows).body(variant);
 }
 
 std::string let_go_of(const Deferral& plan, int index) { return Writer(plan).let_go(index); }

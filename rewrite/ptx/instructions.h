@@ -8,11 +8,11 @@
 namespace detshim::rewriter {
 
 // The last three are the parts of grouping.cuh's kernel. They end by a branch to $detshim_thread_ends.
-enum class Form : std::uint8_t { plain, grouped, until_add, prefetch };
+enum class Variant : std::uint8_t { plain, grouped, until_add, prefetch };
 
-std::string body_of(const ptx::Deferral& plan, Form form, unsigned vector_log2, bool tests_windows);
+std::string body_of(const ptx::Deferral& plan, Variant variant, unsigned vector_log2, bool tests_windows);
 
-// Sends what the add at line `index` holds in grouped form to the pool.
+// Sends what the add at line `index` holds in the grouped variant to the accumulator table.
 std::string let_go_of(const ptx::Deferral& plan, int index);
 
 // The stem of that add's registers.

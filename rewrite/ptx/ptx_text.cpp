@@ -1,7 +1,9 @@
 #include "rewrite/ptx/ptx_text.h"
 
 #include <fmt/format.h>
+
 #include "base/declined.h"
+#include "base/lasting.h"
 #include "runtime/kernel_images.h"
 
 namespace detshim::rewriter {
@@ -9,8 +11,10 @@ namespace detshim::rewriter {
 using namespace ptx;
 
 const Module& injected() {
-  static const auto* module = new Module(injected_code()[0].second);
-  return *module;
+  struct Injected : Module {
+    Injected() : Module(injected_code()[0].second) {}
+  };
+  return immortal<Injected>();
 }
 
 std::string edited(Text text, const Edits& edits) {

@@ -48,7 +48,7 @@ class Layout {
   std::array<const void*, 9> parameters_{};
 };
 
-// No observer may come to a sum that was put off, and not look for it.
+// No observer may come to a sum that was deferred, and not look for it.
 void check_plan(const Generated& kernel, const ptx::Deferral& plan) {
   const Layout layout(kernel);
   const auto ranges = layout.ranges_for(plan);
@@ -57,17 +57,17 @@ void check_plan(const Generated& kernel, const ptx::Deferral& plan) {
   };
   for (const int slot : {0, kernel.slots() / 2, kernel.slots() - 1}) {
     const Word address = layout.address_of(slot);
-    const bool is_put_off = std::ranges::any_of(plan.changes, [&](const auto& entry) {
+    const bool is_deferred = std::ranges::any_of(plan.changes, [&](const auto& entry) {
       return entry.second.is_update() && entry.second.global && is_inside(entry.second, address);
     });
-    if (kernel.duty() == Duty::rewrite) BOOST_TEST(is_put_off);
+    if (kernel.duty() == Duty::rewrite) BOOST_TEST(is_deferred);
     for (int index = 0; index < std::ssize(plan.code.lines); ++index) {
       if (plan.code.lines[index].text.find(Generated::kObserverMark) == ptx::Text::npos) continue;
       BOOST_REQUIRE(plan.changes.contains(index));
       const ptx::Change& change = plan.changes.at(index);
       const bool is_in_shared = kernel.observer == Generated::Observer::shared_atomic;
       BOOST_TEST((is_in_shared ? change.shared.has_value()
-                               : change.global || !is_put_off || !is_inside(change, address)));
+                               : change.global || !is_deferred || !is_inside(change, address)));
     }
   }
 }

@@ -208,7 +208,7 @@ BOOST_AUTO_TEST_CASE(ptx_is_used_only_for_the_very_target_that_runs) {
   BOOST_TEST((newer.size() == 1 && ptx::Module(newer[0]).target == "sm_90"));
 }
 
-BOOST_AUTO_TEST_CASE(a_held_stamp_is_not_given_out_again) {
+BOOST_AUTO_TEST_CASE(a_held_launch_id_is_not_given_out_again) {
   const rewriter::HeldStamp held = rewriter::hold_stamp();
   int repeats = 0;
   for (rewriter::Word drawn = 0; drawn < rewriter::kStamps; ++drawn)
@@ -251,7 +251,7 @@ BOOST_AUTO_TEST_CASE(the_host_tells_rows_that_fill_a_warp_from_narrower_ones) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_swap_loop_must_only_add_and_keep_the_old_value_to_itself) {
+BOOST_AUTO_TEST_CASE(a_compare_and_swap_loop_must_only_add_and_keep_the_old_value_to_itself) {
   const auto plan = [](const std::string& update, const std::string& after = "") {
     return plan_for(kernel_with(kSwap + update + kSwapEnd + after), "k");
   };
@@ -261,7 +261,17 @@ BOOST_AUTO_TEST_CASE(a_swap_loop_must_only_add_and_keep_the_old_value_to_itself)
                              "add.f32 %r2, %r1, %r4; @%p mov.b32 %r2, %r4;"}) {
     CHECK_HAS(plan(update), "does more than add");
   }
-  CHECK_HAS(plan("add.f32 %r2, %r1, %r4;", "st.global.b32 [%rd2], %r3;"), "does more than add");
+  for (const char* escape : {"st.global.b32 [%rd2], %r3;", "{ .reg .b32 %r<2>; st.global.b32 [%rd2], %r3; }",
+                             "add.cc.u32 %r5, %r3, -1; addc.u32 %r6, 0, 0; st.global.b32 [%rd2], %r6;"}) {
+    CHECK_HAS(plan("add.f32 %r2, %r1, %r4;", escape), "does more than add");
+  }
+  BOOST_TEST(plan("add.f32 %r2, %r1, %r4;", "{ .reg .b32 %r<4>; st.global.b32 [%rd2], %r3; }") ==
+             "guess, swap global");
+}
+
+BOOST_AUTO_TEST_CASE(a_call_through_a_pointer_is_declined_with_or_without_arguments) {
+  for (const char* call : {"call %rd2, (%r1), proto;", "call (%r1), %rd2, proto;", "call %rd2, proto;"})
+    CHECK_HAS(plan_for(kernel_with(kAdd + call), "k"), "it calls through a pointer");
 }
 
 BOOST_AUTO_TEST_CASE(assignments_are_ordered_in_xlas_scatters_alone) {
@@ -278,7 +288,7 @@ BOOST_AUTO_TEST_CASE(assignments_are_ordered_in_xlas_scatters_alone) {
 
 // The analyzer reports a shift inside Boost.Multiprecision, where NOLINT cannot reach.
 #ifndef __clang_analyzer__
-BOOST_AUTO_TEST_CASE(parts_are_rounded_once_in_any_order) {
+BOOST_AUTO_TEST_CASE(partial_sums_are_rounded_once_in_any_order) {
   using Wide = boost::multiprecision::number<
       boost::multiprecision::cpp_bin_float<1024, boost::multiprecision::digit_base_2>>;
   std::mt19937 generator(1);
@@ -297,7 +307,7 @@ BOOST_AUTO_TEST_CASE(parts_are_rounded_once_in_any_order) {
 }
 #endif
 
-BOOST_AUTO_TEST_CASE(an_array_as_large_as_the_pool_has_a_slot_for_each_page_and_a_cell_for_each_element) {
+BOOST_AUTO_TEST_CASE(an_array_as_large_as_the_table_has_a_slot_for_each_page_and_a_cell_for_each_element) {
   using namespace rewriter;
   Job job{};
   job.set_size(4);

@@ -81,7 +81,7 @@ BOOST_AUTO_TEST_CASE(a_kernel_that_watches_memory_may_wait) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_loop_whose_swap_stands_before_its_arithmetic) {
+BOOST_AUTO_TEST_CASE(a_loop_whose_compare_and_swap_stands_before_its_arithmetic) {
   const std::string body = R"(
     ld.u32 %old, [%at]; bra sum;
     swap: and.b32 %kept, %old, %mask; or.b32 %new, %kept, %half; atom.cas.b32 %found, [%at], %old, %new;
@@ -111,6 +111,11 @@ BOOST_AUTO_TEST_CASE(hand_written_ptx) {
            {"atom.relaxed.gpu.shared::cta.add.noftz.bf16x2 r, [a], b;", "nondeterministic"},
            {"multimem.ld_reduce.add.f32 r, [a];", "suspect"},
            {"ld.u32 a, [p]; call (b), f, (a); atom.cas.b32 c, [p], a, b;", "suspect"},
+           {"ld.u32 a, [p]; call (b), f, (a); add.f32 n, b, v; atom.cas.b32 c, [p], a, n;",
+            "nondeterministic"},
+           {"ld.u32 r5, [p]; mov.b32 r6, r5; { .reg .b32 r<2>; add.f32 r6, r5, v; } atom.cas.b32 c, [p], r5, "
+            "r6;",
+            "nondeterministic"},
            {"ld.u32 a, [p]; setp.gt.f32 q, v, a; @q atom.cas.b32 c, [p], a, v;", "clean"},
            {"call f, (a); } .func (.param .b32 r) f(.param .b32 x) { red.add.f64 [a], b;",
             "nondeterministic"},
@@ -118,6 +123,15 @@ BOOST_AUTO_TEST_CASE(hand_written_ptx) {
            {"ret; } .func g() { red.add.f64 [a], b;", "clean"}}) {
     BOOST_TEST(verdict_of(scan(ptx_with(body)).at("k")) == verdict, body);
   }
+}
+
+BOOST_AUTO_TEST_CASE(ptx_that_is_too_deep_to_follow_is_not_clean) {
+  const std::string body = std::string(100, '{') + "red.add.f32 [a], b;" + std::string(100, '}');
+  BOOST_TEST(verdict_of(scan(ptx_with(body)).at("k")) == "suspect");
+}
+
+BOOST_AUTO_TEST_CASE(an_array_may_have_its_length_in_hexadecimal) {
+  BOOST_TEST(scan(".version 8.0 .entry k(.param .b8 p[0x18]) {}").at("k").parameter_sizes.at(0) == 24);
 }
 
 BOOST_AUTO_TEST_CASE(lz4_unpacks_and_bad_images_name_their_fault) {
