@@ -59,6 +59,8 @@ target_compile_options(detshim_common INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:$<$<BOOL:${DETSHIM_WERROR}>:-Werror=all-warnings>>")
 
 include(cmake/Sources.cmake)
+include(cmake/Ops.cmake)
+detshim_list_ops("${PROJECT_BINARY_DIR}/specs.cpp" "${PROJECT_BINARY_DIR}/planners.cpp")
 
 # What needs no GPU, and serves the command too.
 add_library(detshim_core STATIC)
@@ -72,13 +74,19 @@ target_include_directories(detshim_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_D
 target_compile_definitions(detshim_core PRIVATE TOML_ENABLE_FORMATTERS=0)
 file(GLOB signatures CONFIGURE_DEPENDS kernel_db/signatures/*.toml)
 detshim_embed(detshim_core kernel_db/builtin_signatures.h builtin_signatures ${signatures})
+target_sources(detshim_core PRIVATE "${PROJECT_BINARY_DIR}/specs.cpp")
+# On one file, so that other architectures do not recompile the host code.
+list(JOIN DETSHIM_ARCHITECTURES "," built_for)
+set_source_files_properties(base/architectures.cpp PROPERTIES COMPILE_DEFINITIONS DETSHIM_ARCHITECTURES="${built_for}")
 
 # What runs on the GPU, and its host code.
 add_library(detshim_remedies STATIC)
-detshim_folders(detshim_remedies runtime replacements replacements/primitives rewrite/accumulate rewrite/ptx)
+detshim_folders(detshim_remedies runtime replacements/primitives rewrite/accumulate rewrite/ptx)
+file(GLOB ops CONFIGURE_DEPENDS replacements/shared/*.cpp replacements/ops/*/*.cpp)
+detshim_unit(detshim_remedies ops ${ops} "${PROJECT_BINARY_DIR}/planners.cpp")
 target_link_libraries(detshim_remedies PUBLIC detshim_core)
 # Without this, sqrt would make every process load libm.
-target_compile_options(detshim_remedies PRIVATE -fno-math-errno)
+target_compile_options(detshim_remedies PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>")
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   interpose/*.cu replacements/*.cu rewrite/accumulate/*.cu runtime/*.cu)
 detshim_fatbins(fatbins ${kernels})

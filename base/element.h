@@ -66,4 +66,9 @@ DETSHIM_HD Accumulator<T> element_at(const void* array, std::int64_t index) {
   return widen(static_cast<const T*>(array)[index]);
 }
 
+DETSHIM_HD std::int64_t index_at(const void* array, DType index, std::int64_t position) {
+  return index == DType::i32 ? static_cast<const std::int32_t*>(array)[position]
+                             : static_cast<const std::int64_t*>(array)[position];
+}
+
 }  // namespace detshim

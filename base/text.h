@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace detshim {
 
@@ -12,5 +13,8 @@ inline std::string replaced(std::string text, std::string_view from, std::string
     text.replace(at, from.size(), to);
   return text;
 }
+
+// Splits at each of the characters in `separators`, and leaves out empty pieces.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
 
 }  // namespace detshim

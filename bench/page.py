@@ -18,7 +18,7 @@ INTRODUCTION = """detshim {detshim} on an {card}. The baseline is the same progr
     [bench/README.md](../bench/README.md) says how to measure."""
 ATTENTION = """This page does not measure attention against PyTorch's default. On Hopper, unmodified PyTorch picks
     cuDNN's attention, which is faster than flash or memory-efficient attention, and detshim steers away from it. With
-    few heads and long sequences, [some forms](coverage.md#pytorch) then take many times as long."""
+    few heads and long sequences, [some variants](coverage.md#pytorch) then take many times as long."""
 
 
 def wrap(text: str, bullet: str = "") -> str:

@@ -113,7 +113,7 @@ int main() {
       return microseconds({function_in(atomic_module(form), one.kernel), arrays[0], arrays[1], arrays[2],
                            one.rows, one.width, one.segments, blocks, 256, 0});
     };
-    const double baseline = time("stock", {ids.data(), data.data(), out.data()});
+    const double baseline = time("cubin", {ids.data(), data.data(), out.data()});
     const double rewritten = time("fatbin", {ids.data(), data.data(), out.data()});
     const double together = time("fatbin", copied_into(allocation, {&ids, &data, &out}));
     fmt::print("{{\"name\": \"{}\", \"baseline\": {}, \"detshim\": {}, \"one_allocation\": {}}}\n", one.title,

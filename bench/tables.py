@@ -130,7 +130,7 @@ TABLES = {
         """A rewritten kernel's time is the median of seven runs of ten launches between CUDA events. Its baseline is
         the same kernel built without PTX.""",
         """An exact add moves twice the bytes of a float atomic, and needs the old value back. That sets the cost of
-        every kernel that lacks [the fastest form](rewriter.md#speed).""",
+        every kernel that lacks [the fastest variant](rewriter.md#speed).""",
     ),
     "tensorflow-steps": steps(
         "TensorFlow's training steps",

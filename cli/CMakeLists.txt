@@ -10,7 +10,3 @@ target_link_libraries(detshim_command PRIVATE detshim_core CLI11::CLI11 nlohmann
 # So that it runs where the C++ runtime is older than the compiler's.
 target_link_options(detshim_command PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(detshim_command PROPERTIES OUTPUT_NAME detshim RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-
-list(GET DETSHIM_ARCHITECTURES 0 oldest)
-string(REGEX MATCH "^[0-9]+" oldest "${oldest}")
-target_compile_definitions(detshim_command PRIVATE DETSHIM_OLDEST_GPU=${oldest})

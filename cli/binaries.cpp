@@ -18,7 +18,7 @@
 #include "gpu_code/cubin.h"
 #include "gpu_code/image.h"
 #include "gpu_code/ptx_scan.h"
-#include "rewrite/analysis/deferral.h"
+#include "rewrite/analysis/planner.h"
 
 namespace detshim::cli {
 namespace {
@@ -132,7 +132,7 @@ void try_rewriting(Bytes image, const std::vector<KernelInFile*>& kernels) {
     for (KernelInFile* kernel : kernels) {
       try {
         const auto scope = kernel->match.signature ? ptx::Scope::vouched : ptx::Scope::unknown;
-        if (!ptx::Deferral(module, kernel->symbol, scope).changes.empty()) kernel->is_rewritable = true;
+        if (!ptx::plan_deferral(module, kernel->symbol, scope).changes.empty()) kernel->is_rewritable = true;
       } catch (const Declined&) {
         continue;
       }

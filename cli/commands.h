@@ -9,11 +9,11 @@
 
 #include "formats/settings.h"
 #include "kernel_db/database.h"
+#include "replacements/specs.h"
 
 namespace detshim::cli {
 
 using Paths = std::vector<std::string>;
-using Variables = Environment;
 
 inline constexpr int kFoundSomething = 1;
 inline constexpr int kBadInput = 2;
@@ -33,10 +33,10 @@ inline bool print_errors(const std::vector<std::string>& errors) {
 }
 
 // Returns only if the command cannot be started.
-int run(const Variables& options, const std::vector<std::string>& command);
-int env_for_shell(const Variables& options);
+int run(const Environment& options, const std::vector<std::string>& command);
+int env_for_shell(const Environment& options);
 // Here `options` are an operator's defaults, and the job's own variables win.
-int env_for_task_prolog(const Variables& options);
+int env_for_task_prolog(const Environment& options);
 
 struct InspectionOptions {
   std::vector<std::string> command;
@@ -48,7 +48,7 @@ struct InspectionOptions {
 
 // Puts the settings for a job that is checked or hunted into this process's environment. Returns whether they
 // are good.
-bool prepare_inspection(const Variables& options);
+bool prepare_inspection(const Environment& options);
 int check(const InspectionOptions& options);
 int hunt(const InspectionOptions& options);
 
@@ -60,7 +60,7 @@ inline constexpr unsigned kMostRanks = 1 << 20;
 // With either count, the files are one job's, and none of its Slurm tasks or ranks may lack a report.
 int report(const Paths& files, unsigned ranks, unsigned tasks);
 
-int db_list(const Database& database);
+int db_list(const Database& database, bool as_json);
 int db_explain(const Database& database, const std::string& symbol,
                const std::optional<std::vector<std::size_t>>& sizes);
 int db_check(Paths signature_paths, const Paths& paths);

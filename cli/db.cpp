@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "cli/binaries.h"
 #include "cli/commands.h"
 #include "formats/setting_values.h"
+#include "replacements/specs.h"
 
 namespace detshim::cli {
 namespace {
@@ -17,9 +19,44 @@ namespace fs = std::filesystem;
 
 std::string remedy_of(const Signature& signature) {
   if (signature.remedy == Remedy::redirect) return fmt::format("redirect to {}", signature.replacement->name);
-  return signature.remedy == Remedy::pass      ? "pass"
-         : signature.remedy == Remedy::rewrite ? "rewrite"
-                                               : "report";
+  return std::string(name_of(signature.remedy));
+}
+
+nlohmann::ordered_json json_of(const Signature& signature) {
+  nlohmann::ordered_json json{{"id", signature.id},
+                              {"description", signature.description},
+                              {"remedy", name_of(signature.remedy)},
+                              {"source", signature.source}};
+  if (!signature.replacement) return json;
+  json["replacement"] = signature.replacement->name;
+  json["grade"] = signature.grade;
+  auto& options = json["options"] = nlohmann::ordered_json::object();
+  for (const auto& [name, text] : signature.options) options[name] = values_of(text, signature.pattern);
+  return json;
+}
+
+nlohmann::ordered_json json_of(const Replacement& replacement) {
+  auto options = nlohmann::ordered_json::object();
+  for (const auto& [name, values] : replacement.options) options[name] = std::vector(values);
+  std::vector<const char*> required;
+  std::vector<const char*> optional;
+  for (const ArgumentSpec& spec : replacement.arguments) {
+    auto& names = spec.is_optional ? optional : required;
+    names.insert(names.end(), spec.names);
+  }
+  return {{"name", replacement.name},
+          {"summary", replacement.summary},
+          {"options", options},
+          {"arguments", required},
+          {"optional_arguments", optional}};
+}
+
+void print_database_json(const Database& database) {
+  nlohmann::ordered_json json{{"detshim_db", 1}};
+  for (const Signature& signature : database.signatures()) json["signatures"].push_back(json_of(signature));
+  for (const Replacement& replacement : database.replacements())
+    json["replacements"].push_back(json_of(replacement));
+  fmt::print("{}\n", json.dump(1, ' ', true, nlohmann::ordered_json::error_handler_t::replace));
 }
 
 void show_nearest(const Database& database, const std::string& name) {
@@ -69,7 +106,7 @@ int validate_folders(const std::string& top, bool has_gpu_code, bool& are_valid)
   for (const std::string& folder : folders_with_toml(top)) {
     if (has_gpu_code && !has_an_entry(folder)) continue;
     ++count;
-    if (print_errors(Database(Paths{folder}).errors())) {
+    if (print_errors(Database(all_replacements(), Paths{folder}).errors())) {
       are_valid = false;
     } else {
       say(folder +
@@ -81,7 +118,11 @@ int validate_folders(const std::string& top, bool has_gpu_code, bool& are_valid)
 
 }  // namespace
 
-int db_list(const Database& database) {
+int db_list(const Database& database, bool as_json) {
+  if (as_json) {
+    print_database_json(database);
+    return 0;
+  }
   for (const Signature& signature : database.signatures()) {
     say(fmt::format("{:<34} {:<38} {} [{}]", signature.id, remedy_of(signature), signature.description,
                     signature.source));
@@ -123,7 +164,7 @@ int db_check(Paths signature_paths, const Paths& paths) {
     if (is_folder || !has_toml_ending(path)) binaries.push_back(path);
   }
   signature_paths.insert(signature_paths.begin(), checked.begin(), checked.end());
-  const Database database(signature_paths);
+  const Database database(all_replacements(), signature_paths);
   if (print_errors(database.errors())) return kBadInput;
 
   const Survey found = survey(database, binaries);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/architectures.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/program_driver.h"
@@ -59,9 +60,9 @@ std::string examine_gpu(const ProgramDriver& driver, int index) {
   driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
   driver.call("cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
   driver.call("cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  std::string text = fmt::format("{}, sm_{}{}", name.data(), major, minor);
-  if (10 * major + minor >= DETSHIM_OLDEST_GPU) return text;
-  throw std::runtime_error(fmt::format("{}; this build needs sm_{} or later", text, DETSHIM_OLDEST_GPU));
+  if (const int gpu = 10 * major + minor; !has_code_for(gpu))
+    throw std::runtime_error(fmt::format("{}: {}", name.data(), no_code_for(gpu)));
+  return fmt::format("{}, sm_{}{}", name.data(), major, minor);
 }
 
 // In a process of its own, which gets the library as a job does. It tests the installation, not the settings.
@@ -71,9 +72,7 @@ void run_self_test_in(const char* mode) {
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start it");
   if (child == 0) {
-    for (const char* name : {"DETSHIM_REPORT", "DETSHIM_DB", "DETSHIM_DISABLE", "DETSHIM_VERIFY",
-                             "DETSHIM_SCRATCH", "DETSHIM_XLA"})
-      unsetenv(name);
+    for (const Setting& setting : all_settings()) unsetenv(setting.variable);
     setenv("DETSHIM_MODE", mode, 1);
     setenv("DETSHIM_LOG", "quiet", 1);
     setenv("DETSHIM_CACHE", "off", 1);
@@ -118,7 +117,7 @@ bool passes_gpu_checks(bool has_library) {
 
 int doctor() {
   const Settings settings = read_settings(environ);
-  const Database database(settings.database_paths);
+  const Database database(all_replacements(), settings.database_paths);
   std::vector<std::string> mistakes = settings.errors;
   mistakes.insert(mistakes.end(), settings.unknown_names.begin(), settings.unknown_names.end());
   std::ranges::copy(settings.unknown_ids(database), std::back_inserter(mistakes));

@@ -12,7 +12,7 @@ namespace detshim::cli {
 namespace {
 
 // Those of --db, or else of the variable.
-Paths signature_paths(const Variables& options) {
+Paths signature_paths(const Environment& options) {
   Settings settings = read_settings(environ, options);
   for (const std::string& error : settings.errors) {
     if (error.starts_with("DETSHIM_DB=")) throw std::runtime_error(error);
@@ -20,26 +20,28 @@ Paths signature_paths(const Variables& options) {
   return std::move(settings.database_paths);
 }
 
-CLI::App* with_settings(CLI::App* command, Variables& variables) {
-  for (const auto& [option, variable, help] : std::initializer_list<std::array<const char*, 3>>{
-           {"--mode", "DETSHIM_MODE", "fix (default), strict, audit or off"},
-           {"--report", "DETSHIM_REPORT", "Write a JSON report; the path takes %h, %p, %r and %q{VAR}"},
-           {"--disable", "DETSHIM_DISABLE", "Signature ids to leave alone"},
-           {"--scratch", "DETSHIM_SCRATCH", "GPU memory to reserve, such as 512M or 1.5G"},
-           {"--xla", "DETSHIM_XLA", "flag (default), or rewrite for faster scatters"},
-           {"--cache", "DETSHIM_CACHE", "Folder for rewritten kernels, or off"},
-           {"--log", "DETSHIM_LOG", "quiet, summary (default) or debug"}}) {
-    command->add_option_function<std::string>(
-        option, [&variables, name = variable](const std::string& value) { variables[name] = value; },
-        fmt::format("{} ({})", help, variable));
+// The option only hands its text to the variable, so that both have one parser.
+void add_setting(CLI::App& command, const Setting& setting, const Settings& defaults,
+                 Environment& variables) {
+  const std::string usual = setting.text(defaults);
+  const std::string help = fmt::format("{} ({}{})", replaced(setting.help, "`", ""), setting.variable,
+                                       usual.empty() ? "" : ", default " + usual);
+  const auto set = [&variables, &setting](const std::string& value) { variables[setting.variable] = value; };
+  if (setting.is_switch()) {
+    // CLI11 gives a flag without a value as "true".
+    command.add_flag(setting.flag)->description(help)->each([set](const std::string& value) {
+      set(value == "true" ? "1" : value);
+    });
+    return;
   }
-  // CLI11 gives a flag without a value as "true".
-  command->add_flag("--verify")
-      ->description("Also run each original, and compare (DETSHIM_VERIFY)")
-      ->each([&variables](const std::string& value) {
-        variables["DETSHIM_VERIFY"] = value == "true" ? "1" : value;
-      });
-  return command;
+  const auto set_all = [set](const Paths& values) { set(fmt::format("{}", fmt::join(values, ":"))); };
+  CLI::Option* option =
+      setting.repeats
+          ? command.add_option_function<Paths>(setting.flag, set_all, help)->allow_extra_args(false)
+          : command.add_option_function<std::string>(setting.flag, set, help);
+  // packaging/completion.bash reads the choices from here.
+  option->type_name(setting.choices.empty() ? std::string(setting.placeholder)
+                                            : fmt::format("{{{}}}", fmt::join(setting.choices, ",")));
 }
 
 // A job's own statuses must not be taken for the wrapper's.
@@ -58,22 +60,26 @@ int parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "detshim " DETSHIM_VERSION);
   app.require_subcommand(1);
   Paths paths;
-  Paths db;
-  const auto add = [&db](CLI::App& parent, const char* name, const char* help) {
+  Environment variables;
+  const auto add_for_job = [&](const char* name, const char* help, const Settings& defaults = {}) {
+    CLI::App* command = app.add_subcommand(name, help);
+    for (const Setting& setting : all_settings()) add_setting(*command, setting, defaults, variables);
+    return command;
+  };
+  const auto add_with_db = [&variables](CLI::App& parent, const char* name, const char* help) {
     CLI::App* command = parent.add_subcommand(name, help);
-    command->add_option("--db", db, "More signature files or folders (DETSHIM_DB)")
-        ->allow_extra_args(false)
-        ->type_name("PATH");
+    const auto settings = all_settings();
+    add_setting(*command, *std::ranges::find(settings, std::string_view("--db"), &Setting::flag), {},
+                variables);
     return command;
   };
 
-  Variables variables;
-  CLI::App* run = add(app, "run", "Run a command with detshim preloaded: detshim run [options] -- COMMAND");
-  with_settings(run, variables)->prefix_command();
+  CLI::App* run =
+      add_for_job("run", "Run a command with detshim preloaded: detshim run [options] -- COMMAND");
+  run->prefix_command();
   bool for_prolog = false;
-  CLI::App* env = add(app, "env", "Print the exports that preload detshim: eval \"$(detshim env)\"");
-  with_settings(env, variables)
-      ->add_flag("--task-prolog", for_prolog, "Print them for Slurm; the job's own settings win");
+  CLI::App* env = add_for_job("env", "Print the exports that preload detshim: eval \"$(detshim env)\"");
+  env->add_flag("--task-prolog", for_prolog, "Print them for Slurm; the job's own settings win");
   bool is_self_test = false;
   CLI::App* doctor = app.add_subcommand("doctor", "Check the library, settings, driver and GPU");
   doctor->add_flag("--self-test", is_self_test)->group("");
@@ -81,10 +87,10 @@ int parse_and_run(int argc, char** argv) {
   bool as_json = false;
   InspectionOptions inspection;
   const auto add_inspection = [&](const char* name, const char* help) {
-    CLI::App* command = with_settings(add(app, name, help), variables)->prefix_command();
-    command->get_option("--mode")->description(
-        "audit (default) leaves the job as it is; fix or strict (DETSHIM_MODE)");
-    command->get_option("--log")->description("quiet (default), summary or debug (DETSHIM_LOG)");
+    Settings defaults;
+    defaults.mode = Mode::audit;
+    defaults.log = LogLevel::quiet;
+    CLI::App* command = add_for_job(name, help, defaults)->prefix_command();
     command->add_option("--launches", inspection.most_launches, "Stop the job after so many launches")
         ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description("N"));
     command
@@ -99,7 +105,8 @@ int parse_and_run(int argc, char** argv) {
       ->check(CLI::Range(2, 1000));
   CLI::App* hunt = add_inspection("hunt", "Find the kernels that vary: detshim hunt [options] -- COMMAND");
 
-  CLI::App* scan = add(app, "scan", "Find order-dependent kernels in libraries, GPU code and folders");
+  CLI::App* scan =
+      add_with_db(app, "scan", "Find order-dependent kernels in libraries, GPU code and folders");
   scan->add_option("PATH", paths)->required();
   scan->add_flag("--json", as_json, "List every kernel, as JSON");
   CLI::App* report = app.add_subcommand("report", "Merge and compare reports; exit 1 unless they pass");
@@ -114,18 +121,20 @@ int parse_and_run(int argc, char** argv) {
       ->check(CLI::Range(1U, kMostRanks));
 
   CLI::App* signatures = app.add_subcommand("db", "Work with signatures")->require_subcommand(1);
-  CLI::App* list = add(*signatures, "list", "List the signatures in force");
+  CLI::App* list = add_with_db(*signatures, "list", "List the signatures in force");
+  list->add_flag("--json", as_json, "List them and the replacements, as JSON");
   std::string symbol;
   std::vector<std::size_t> sizes;
-  CLI::App* explain = add(*signatures, "explain", "Say which signatures match a kernel, or why none does");
+  CLI::App* explain =
+      add_with_db(*signatures, "explain", "Say which signatures match a kernel, or why none does");
   explain->add_option("SYMBOL", symbol, "Mangled or not")->required();
   explain->add_option("--sizes", sizes, "Its parameter sizes, such as 8,8,4")
       ->delimiter(',')
       ->allow_extra_args(false);
   CLI::App* check =
-      add(*signatures, "check", "Validate signature files, and test signatures against libraries");
+      add_with_db(*signatures, "check", "Validate signature files, and test signatures against libraries");
   check->add_option("PATH", paths)->required();
-  add(*signatures, "draft", "Print entries for what is uncovered or has drifted")
+  add_with_db(*signatures, "draft", "Print entries for what is uncovered or has drifted")
       ->add_option("LIBRARY", paths)
       ->required();
 
@@ -139,7 +148,6 @@ int parse_and_run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : (run->parsed() || env->parsed() ? kCannotStart : kBadInput);
   }
-  if (!db.empty()) variables["DETSHIM_DB"] = fmt::format("{}", fmt::join(db, ":"));
   if (takes_a_job) {
     std::vector<std::string> command = app.get_subcommand(name)->remaining();
     command.insert(command.end(), command.empty() && dashes != end ? dashes + 1 : dashes, end);
@@ -159,10 +167,10 @@ int parse_and_run(int argc, char** argv) {
   if (doctor->parsed()) return is_self_test ? self_test() : cli::doctor();
   if (report->parsed()) return cli::report(paths, ranks, tasks);
   if (check->parsed()) return db_check(signature_paths(variables), paths);
-  const Database database(signature_paths(variables));
+  const Database database(all_replacements(), signature_paths(variables));
   if (print_errors(database.errors())) return kBadInput;
   if (scan->parsed()) return cli::scan(database, paths, as_json);
-  if (list->parsed()) return db_list(database);
+  if (list->parsed()) return db_list(database, as_json);
   if (explain->parsed())
     return db_explain(database, symbol, sizes.empty() ? std::nullopt : std::optional(sizes));
   return db_draft(database, paths);

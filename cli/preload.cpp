@@ -46,7 +46,7 @@ bool is_preloaded() {
   return preloads && std::strstr(preloads, kLibrary);
 }
 
-void set_variables(const Variables& variables) {
+void set_variables(const Environment& variables) {
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
 }
 

@@ -18,7 +18,7 @@ std::string preloads_with(std::string_view library);
 bool is_preloaded();
 
 // Puts them into this process's environment.
-void set_variables(const Variables& variables);
+void set_variables(const Environment& variables);
 
 // Becomes `command`. If that fails it says why, and returns the exit status that a shell would give.
 int execute(const std::vector<std::string>& command);

@@ -147,7 +147,8 @@ void find_missing(const Reports& reports, unsigned ranks, unsigned tasks, Lines&
 }
 
 std::string why_unfinished(const Report& report) {
-  if (report.state == Report::State::stopped) return "was stopped by strict mode";
+  if (report.state == Report::State::stopped)
+    return "was stopped by detshim, which printed the reason on its stderr";
   if (report.state == Report::State::running)
     return "is from a process that is still running or did not exit normally; its counts may be low";
   return fmt::format("is from a process that failed with status {}", report.exit_status);

@@ -1,9 +1,4 @@
 // detshim run and detshim env: the two ways to give a job its environment.
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <filesystem>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
@@ -13,29 +8,19 @@ namespace detshim::cli {
 namespace {
 
 // The program may change directory before detshim reads a path. What is off or bad stays as it was typed.
-Variables with_absolute_paths(Variables options) {
+Environment with_absolute_paths(Environment options) {
   const Settings parsed = read_settings(environ, options);
-  const auto replace = [&](const char* name, const std::string& value) {
-    if (options.contains(name) && !parsed.refused.contains(name) && !value.empty()) options[name] = value;
-  };
-  const auto absolute = [](const std::string& path) {
-    return path.empty() ? path : std::filesystem::absolute(path).string();
-  };
-  replace("DETSHIM_CACHE", absolute(parsed.cache_folder));
-  Paths signatures = parsed.database_paths;
-  std::ranges::transform(signatures, signatures.begin(), absolute);
-  replace("DETSHIM_DB", fmt::format("{}", fmt::join(signatures, ":")));
-  std::string report = parsed.report_path;
-  if (!report.empty() && !report.starts_with('/') && !report.starts_with("%q"))
-    report.insert(0, replaced((std::filesystem::current_path() / "").string(), "%", "%%"));
-  replace("DETSHIM_REPORT", report);
+  for (const Setting& setting : all_settings()) {
+    if (!options.contains(setting.variable) || parsed.refused.contains(setting.variable)) continue;
+    if (const std::string value = setting.absolute(parsed); !value.empty()) options[setting.variable] = value;
+  }
   return options;
 }
 
 // A mistake is cheaper to hear of now than once the job has started.
 bool print_mistakes() {
   const Settings settings = read_settings(environ);
-  const Database database(settings.database_paths);
+  const Database database(all_replacements(), settings.database_paths);
   bool has_any = print_errors(settings.errors);
   has_any |= print_errors(database.errors());
   return print_errors(settings.unknown_ids(database)) || has_any;
@@ -43,14 +28,14 @@ bool print_mistakes() {
 
 }  // namespace
 
-int run(const Variables& options, const std::vector<std::string>& command) {
+int run(const Environment& options, const std::vector<std::string>& command) {
   set_variables(with_absolute_paths(options));
   if (print_mistakes()) return kCannotStart;
   set_variables({{"LD_PRELOAD", preloads_with(find_library())}});
   return execute(command);
 }
 
-bool prepare_inspection(const Variables& options) {
+bool prepare_inspection(const Environment& options) {
   // The job is looked at as it is, which is with the fixes if it would have had them.
   setenv("DETSHIM_MODE", is_preloaded() ? "fix" : "audit", 0);
   setenv("DETSHIM_LOG", "quiet", 0);
@@ -59,8 +44,8 @@ bool prepare_inspection(const Variables& options) {
   return !print_mistakes();
 }
 
-int env_for_shell(const Variables& options) {
-  Variables exports = with_absolute_paths(options);
+int env_for_shell(const Environment& options) {
+  Environment exports = with_absolute_paths(options);
   set_variables(exports);
   if (print_mistakes()) return kCannotStart;
   exports["LD_PRELOAD"] = preloads_with(find_library());
@@ -69,9 +54,9 @@ int env_for_shell(const Variables& options) {
   return 0;
 }
 
-int env_for_task_prolog(const Variables& options) {
-  const Variables defaults = with_absolute_paths(options);
-  Variables exports = defaults;
+int env_for_task_prolog(const Environment& options) {
+  const Environment defaults = with_absolute_paths(options);
+  Environment exports = defaults;
   std::erase_if(exports, [](const auto& variable) { return std::getenv(variable.first.c_str()) != nullptr; });
   set_variables(exports);
   if (read_settings(environ).mode == Mode::off) {

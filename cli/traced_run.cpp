@@ -93,7 +93,7 @@ class TraceFolder {
 // In a process group of its own, so that all of it can be ended.
 class Job {
  public:
-  Job(const std::vector<std::string>& command, const Variables& variables) : id_(fork()) {
+  Job(const std::vector<std::string>& command, const Environment& variables) : id_(fork()) {
     if (id_ < 0) throw std::runtime_error(fmt::format("cannot start a process: {}", std::strerror(errno)));
     setpgid(id_, 0);
     if (id_ > 0) return;
@@ -144,8 +144,8 @@ Trace run_traced(const std::vector<std::string>& command, Inspection inspection,
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   TraceFolder folder;
   inspection.folder = folder.path();
-  Variables variables{{"LD_PRELOAD", preloads_with(find_library())},
-                      {"DETSHIM_INSPECT", inspection.to_text()}};
+  Environment variables{{"LD_PRELOAD", preloads_with(find_library())},
+                        {kInspectionVariable, inspection.to_text()}};
   if (inspection.kind == Inspection::Kind::hunt) {
     // Each replay reads all the memory that the job holds.
     for (const auto& [name, value] :

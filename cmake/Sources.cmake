@@ -1,13 +1,18 @@
-# Adds the C++ files of each folder to `target` as one translation unit, since most of a file's time goes on the
-# headers that its neighbours include too. Names in anonymous namespaces must so differ within a folder.
-function(detshim_folders target)
+# Adds the C++ files that follow to `target` as one translation unit, since most of a file's time goes on the headers
+# that its neighbours include too. Names in anonymous namespaces must so differ within a unit.
+function(detshim_unit target name)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # Clang's analyser looks into the included files only under this name.
+  string(MAKE_C_IDENTIFIER "UnifiedSource_${name}" group)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+  target_sources(${target} PRIVATE ${ARGN})
+endfunction()
+
+# Adds a unit for each folder.
+function(detshim_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
-    # Clang's analyser looks into the included files only under this name.
-    string(MAKE_C_IDENTIFIER "UnifiedSource_${folder}" group)
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
-    target_sources(${target} PRIVATE ${sources})
+    detshim_unit(${target} ${folder} ${sources})
   endforeach()
 endfunction()
 

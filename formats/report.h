@@ -53,7 +53,7 @@ inline bool is_left(Outcome outcome) { return outcome >= Outcome::disabled; }
 
 struct Entry {
   Outcome outcome = Outcome::clean;
-  std::string subject{};  // the id of a signature or a steering, or else the kernel's family
+  std::string subject{};  // the id of a signature or a steering, or else the kernel's short name
   std::string detail{};
   std::string symbol{};  // empty for what is not a kernel
   std::string library{};

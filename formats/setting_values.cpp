@@ -1,13 +1,19 @@
 #include "formats/setting_values.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pwd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <filesystem>
+#include <set>
 #include <stdexcept>
+
+#include "base/text.h"
+#include "formats/job.h"
 
 namespace detshim {
 namespace {
@@ -31,21 +37,7 @@ std::string home_of(const std::string& user) {
   return entry.pw_dir;
 }
 
-}  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
-
-std::string plain(std::string_view text) {
-  std::string result(trimmed(text));
-  // Not tolower, which follows the program's locale.
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return result;
-}
-
+// Whether `text` turns something on or off. Nothing for any other word.
 std::optional<bool> parse_switch(std::string_view text) {
   constexpr std::array<std::string_view, 6> kOff{"0", "off", "no", "false", "none", "disabled"};
   constexpr std::array<std::string_view, 5> kOn{"1", "on", "yes", "true", "enabled"};
@@ -79,7 +71,19 @@ std::size_t parse_size(std::string_view text) {
   return static_cast<std::size_t>(bytes);
 }
 
-Path parse_path(std::string_view text, std::string_view own_home) {
+std::string value_in(const Environment& environment, const char* name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? "" : found->second;
+}
+
+struct TypedPath {
+  std::string home;  // empty if the path did not start with one
+  std::string rest;
+};
+
+// Expands a leading ~ or ~user, as a shell does not after an option's equals sign or inside quotes.
+TypedPath parse_path(std::string_view text, const Environment& environment) {
+  const std::string own_home = value_in(environment, "HOME");
   text = trimmed(text);
   // A folder of such a name is as dangerous to remove as one named ~.
   if (text.starts_with('$')) throw std::invalid_argument("starts with a variable that no shell has expanded");
@@ -87,7 +91,113 @@ Path parse_path(std::string_view text, std::string_view own_home) {
   const std::string user(text.substr(0, text.find('/')).substr(1));
   if (user.empty() && !own_home.starts_with('/'))
     throw std::invalid_argument("starts with ~, but HOME is not an absolute path");
-  return {user.empty() ? std::string(own_home) : home_of(user), std::string(text.substr(user.size() + 1))};
+  return {user.empty() ? own_home : home_of(user), std::string(text.substr(user.size() + 1))};
 }
 
+std::string expanded(std::string_view text, const Environment& environment) {
+  const TypedPath path = parse_path(text, environment);
+  return path.home + path.rest;
+}
+
+std::string absolute_or_empty(const std::string& path) {
+  return path.empty() ? path : std::filesystem::absolute(path).string();
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+std::string plain(std::string_view text) {
+  std::string result(trimmed(text));
+  // Not tolower, which follows the program's locale.
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return result;
+}
+
+namespace kind {
+
+std::size_t choose(std::string_view text, std::span<const std::string_view> choices, std::size_t usual) {
+  if (const auto found = std::ranges::find(choices, plain(text)); found != choices.end())
+    return found - choices.begin();
+  const auto off =
+      std::ranges::find_if(choices, [](std::string_view name) { return name == "off" || name == "quiet"; });
+  const auto is_on = parse_switch(text);
+  if (off != choices.end() && is_on.has_value()) return *is_on ? usual : off - choices.begin();
+  throw std::invalid_argument(
+      fmt::format("is not one of {}; the default is {}", fmt::join(choices, ", "), choices[usual]));
+}
+
+void Switch::parse(std::string_view text, const Environment&, bool& value) {
+  const auto is_on = parse_switch(text);
+  if (!is_on.has_value()) throw std::invalid_argument("is neither on (1, yes, true) nor off (0, no, false)");
+  value = *is_on;
+}
+
+void Size::parse(std::string_view text, const Environment&, std::size_t& bytes) { bytes = parse_size(text); }
+
+std::string Size::text(std::size_t bytes) {
+  return bytes % (1 << 20) == 0 ? fmt::format("{}M", bytes >> 20) : fmt::format("{}B", bytes);
+}
+
+void CacheFolder::expand_default(const Environment& environment, std::string& folder) {
+  constexpr std::string_view kUsualCaches = "~/.cache";
+  std::string caches = value_in(environment, "XDG_CACHE_HOME");
+  const std::string home = value_in(environment, "HOME");
+  if (!caches.starts_with('/')) caches = home.starts_with('/') ? home + "/.cache" : "";
+  folder = caches.empty() ? "" : caches + folder.substr(kUsualCaches.size());
+}
+
+void CacheFolder::parse(std::string_view text, const Environment& environment, std::string& folder) {
+  const auto is_on = parse_switch(text);
+  if (is_on == true) return;
+  // Whoever names another folder does not want the default one filled, even if that name is bad.
+  folder.clear();
+  if (!is_on.has_value()) folder = expanded(text, environment);
+}
+
+std::string CacheFolder::absolute(const std::string& folder) { return absolute_or_empty(folder); }
+
+void PathPattern::parse(std::string_view text, const Environment& environment, std::string& pattern) {
+  if (const auto is_on = parse_switch(text)) {
+    if (*is_on) throw std::invalid_argument("is not a path; name the file, such as report.json");
+    pattern.clear();
+    return;
+  }
+  const TypedPath path = parse_path(text, environment);
+  expand_report_path(path.rest);
+  pattern = replaced(path.home, "%", "%%") + path.rest;
+}
+
+std::string PathPattern::absolute(const std::string& pattern) {
+  if (pattern.empty() || pattern.starts_with('/') || pattern.starts_with("%q")) return pattern;
+  return replaced((std::filesystem::current_path() / "").string(), "%", "%%") + pattern;
+}
+
+void SignaturePaths::parse(std::string_view text, const Environment& environment, Words& paths) {
+  for (const std::string& path : split(text, ":")) {
+    if (!trimmed(path).empty() && parse_switch(path) != false) paths.push_back(expanded(path, environment));
+  }
+}
+
+std::string SignaturePaths::text(const Words& paths) { return fmt::format("{}", fmt::join(paths, ":")); }
+
+std::string SignaturePaths::absolute(Words paths) {
+  std::ranges::transform(paths, paths.begin(), absolute_or_empty);
+  return text(paths);
+}
+
+void Ids::parse(std::string_view text, const Environment&, Words& ids) {
+  ids = parse_switch(text) == false ? Words() : split(text, ",: \t\r\n");
+}
+
+std::string Ids::text(const Words& ids) {
+  const std::set distinct(ids.begin(), ids.end());
+  return fmt::format("{}", fmt::join(distinct, ","));
+}
+
+}  // namespace kind
 }  // namespace detshim

@@ -7,73 +7,77 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace detshim {
+#include "base/lasting.h"
+#include "base/text.h"
+#include "formats/inspection.h"
+#include "formats/job.h"
+#include "formats/remedy_ids.h"
 
-class Database;
+namespace detshim {
 
 using Environment = std::map<std::string, std::string>;
 
 enum class Mode : std::uint8_t { fix, strict, audit, off };
 inline constexpr std::array<std::string_view, 4> kModeNames{"fix", "strict", "audit", "off"};
+
 enum class LogLevel : std::uint8_t { quiet, summary, debug };
+inline constexpr std::array<std::string_view, 3> kLogNames{"quiet", "summary", "debug"};
 
 // How XLA's scatters are made deterministic.
 enum class XlaScatters : std::uint8_t { flag, rewrite };
 inline constexpr std::array<std::string_view, 2> kXlaNames{"flag", "rewrite"};
 
-// Ids of the remedies that are code and not signatures.
-inline constexpr std::string_view kConvolutionSteering = "cudnn.convolution";
-inline constexpr std::string_view kMaxPoolSteering = "cudnn.max_pool";
-inline constexpr std::string_view kCtcSteering = "cudnn.ctc";
-inline constexpr std::string_view kSamplerSteering = "cudnn.sampler";
-inline constexpr std::string_view kXlaSteering = "xla";
-inline constexpr std::string_view kBiasTunerSteering = "tf.bias_grad.tuner";
-inline constexpr std::string_view kRnnSteering = "tf.rnn_tuner";
-inline constexpr std::string_view kBlasAtomicsSteering = "cublas.atomics";
-inline constexpr std::string_view kBlasChoiceSteering = "cublas.matmul_choice";
-inline constexpr std::string_view kBlasWorkspaceSteering = "cublas.workspace";
-inline constexpr std::string_view kSparseSteering = "cusparse.product";
-inline constexpr std::string_view kCollectiveSteering = "nccl.algorithm";
-inline constexpr std::string_view kAttentionSteering = "torch.attention.choice";
-inline constexpr std::string_view kCompileSteering = "torch.compile.choice";
-inline constexpr std::string_view kRewriting = "rewrite";
-inline constexpr std::array kBuiltInRemedies{
-    kConvolutionSteering,   kMaxPoolSteering,   kCtcSteering,         kXlaSteering,
-    kBiasTunerSteering,     kRnnSteering,       kBlasAtomicsSteering, kBlasChoiceSteering,
-    kBlasWorkspaceSteering, kSparseSteering,    kCollectiveSteering,  kRewriting,
-    kSamplerSteering,       kAttentionSteering, kCompileSteering};
-
-// What `detshim check` or `detshim hunt` asks of the library, through a variable that is not for users.
-struct Inspection {
-  enum class Kind : std::uint8_t { none, check, hunt };
-
-  Kind kind = Kind::none;
-  std::uint64_t most_launches = UINT64_MAX;
-  std::uint64_t first_launches = 0;  // of each kernel and shape, to replay
-  std::string folder{};              // for the traces
-
-  [[nodiscard]] std::string to_text() const;
-  static Inspection from_text(std::string_view text);
-};
-
 inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
 
+// A setting is a row here. Its field, parser, option, help, completion and entry in the report follow. So
+// does its place in the manual, once you run: cmake --build build --target manual
+//
+//   type, field of Settings, default, kind of value (formats/setting_values.h),
+//   variable, flag, its key in a report's setup if it changes bits and else null, where docs/ says more,
+//   help
+// clang-format off
+#define DETSHIM_SETTINGS(X) \
+  X(Mode, mode, Mode::fix, Choice<kModeNames>, \
+    "DETSHIM_MODE", "--mode", "mode", "reports.md#modes", \
+    "`fix` applies the remedies, `strict` also stops at what it cannot fix, and `audit` only reports") \
+  X(std::string, report_path, , PathPattern, \
+    "DETSHIM_REPORT", "--report", nullptr, "reports.md#report-files", \
+    "Where to write a JSON report: `%h` is the host, `%p` the process, `%r` the rank, `%q{VAR}` a variable") \
+  X(std::vector<std::string>, database_paths, , SignaturePaths, \
+    "DETSHIM_DB", "--db", "database", "signatures.md", \
+    "More signature files or folders, separated by colons") \
+  X(std::vector<std::string>, disabled, , Ids, \
+    "DETSHIM_DISABLE", "--disable", "disabled", "usage.md#ids", \
+    "Ids of remedies to leave alone, separated by commas") \
+  X(bool, verify, false, Switch, \
+    "DETSHIM_VERIFY", "--verify", nullptr, "signatures.md#verification", \
+    "Also run the original of each redirected or rewritten kernel, and compare") \
+  X(std::size_t, scratch_bytes, kDefaultScratch, Size, \
+    "DETSHIM_SCRATCH", "--scratch", "scratch", "usage.md#scratch", \
+    "GPU memory to reserve in each CUDA context, such as `0`, `512M` or `1.5G`") \
+  X(LogLevel, log, LogLevel::summary, Choice<kLogNames>, \
+    "DETSHIM_LOG", "--log", nullptr, "reports.md#the-summary", \
+    "`quiet` prints errors only; `debug` adds each kernel's name, parameter sizes and verdict") \
+  X(XlaScatters, xla, XlaScatters::flag, Choice<kXlaNames>, \
+    "DETSHIM_XLA", "--xla", "xla", "rewriter.md#xla", \
+    "`rewrite` keeps XLA's scatters fast, which its determinism `flag` slows") \
+  X(std::string, cache_folder, "~/.cache/detshim", CacheFolder, \
+    "DETSHIM_CACHE", "--cache", nullptr, "usage.md#the-cache", \
+    "The folder for rewritten kernels, or `off`. The default follows `XDG_CACHE_HOME`")
+// clang-format on
+
 struct Settings {
-  Mode mode = Mode::fix;
-  LogLevel log = LogLevel::summary;
-  std::size_t scratch_bytes = kDefaultScratch;
-  XlaScatters xla = XlaScatters::flag;
-  std::string cache_folder;  // empty: none
-  bool verify = false;
+#define DETSHIM_FIELD(Type, field, initial, ...) Type field{initial};
+  DETSHIM_SETTINGS(DETSHIM_FIELD)
+#undef DETSHIM_FIELD
   Inspection inspection;
-  std::string report_path;  // with its % tokens
-  std::vector<std::string> database_paths;
-  std::vector<std::string> disabled;
   // A bad value is described here, and its variable is named in `refused`.
   std::vector<std::string> errors;
   std::set<std::string> refused;
@@ -81,9 +85,42 @@ struct Settings {
 
   [[nodiscard]] bool disables(std::string_view id) const;
   [[nodiscard]] bool leaves_alone(std::string_view id) const { return mode == Mode::audit || disables(id); }
-  // An error for each of `disabled` that selects nothing.
-  [[nodiscard]] std::vector<std::string> unknown_ids(const Database& database) const;
+
+  // An error for each of `disabled` that selects neither a signature nor a built-in remedy.
+  [[nodiscard]] std::vector<std::string> unknown_ids(const auto& database) const {
+    std::vector<std::string_view> ids;
+    ids.reserve(database.signatures().size());
+    for (const auto& signature : database.signatures()) ids.emplace_back(signature.id);
+    return unknown_among(std::move(ids));
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::string> unknown_among(std::vector<std::string_view> ids) const;
 };
+
+// A row of the table, for code that treats all settings alike.
+struct Setting {
+  const char* variable;
+  const char* flag;
+  const char* setup_key;
+  const char* page;
+  const char* help;  // with code in backticks
+  std::string_view placeholder;
+  std::span<const std::string_view> choices;
+  bool repeats;  // its option can be repeated, to make a list with colons
+
+  // Empty `text` gives the default. Throws std::invalid_argument.
+  void (*read)(std::string_view text, const Environment& environment, Settings& settings);
+  std::string (*text)(const Settings& settings);
+  // Its text with absolute paths. Empty if it has none.
+  std::string (*absolute)(const Settings& settings);
+  std::optional<std::string> (*in_setup)(const Settings& settings);
+
+  [[nodiscard]] bool changes_bits() const { return setup_key != nullptr; }
+  [[nodiscard]] bool is_switch() const { return placeholder.empty() && choices.empty(); }
+};
+
+std::span<const Setting> all_settings();
 
 // `environment` is a null-ended list of NAME=value.
 Environment variables_in(const char* const* environment);
@@ -91,22 +128,12 @@ Environment variables_in(const char* const* environment);
 // The command's `options` take the place of the variables of their names.
 [[gnu::cold]] Settings read_settings(const char* const* environment, Environment options = {});
 
-// Fills in a report path's tokens. Throws std::invalid_argument for one that is unknown.
-std::string expand_report_path(std::string_view pattern);
-
-// This process's rank in a multi-process job, or nothing.
-std::string rank_in_job();
-// How many ranks the launcher that gave that rank started, or nothing.
-std::string ranks_in_job();
-
-// Leaves out empty parts.
-std::vector<std::string> split(std::string_view text, std::string_view separators);
-
 // This process's settings, read at first use, so a script can still set them before it loads its framework.
 inline const Settings& settings() {
-  // Never destroyed: other threads may still be in a hook while the process exits.
-  static const auto* current = new Settings(read_settings(environ));
-  return *current;
+  struct Current {
+    Settings settings = read_settings(environ);
+  };
+  return immortal<Current>().settings;
 }
 
 }  // namespace detshim

@@ -81,7 +81,7 @@ void scan_ptx(Bytes text, const KernelVisitor& visit) {
     if (function.is_kernel) {
       for (const Variable& parameter : item.parameters()) function.parameter_sizes.push_back(parameter.bytes);
     }
-    scan_body(*item.body, function);
+    scan_body(item.body.value(), function);
   }
   visit_kernels(std::move(functions), visit);
 }

@@ -9,7 +9,7 @@ add_custom_target(detshim_exports DEPENDS "${exports}")
 
 # Everything but the exports, so that tests can link the parts without being hooked themselves.
 add_library(detshim_parts STATIC)
-detshim_folders(detshim_parts interpose/loader interpose/report interpose/binding interpose/launch interpose/graphs
+detshim_folders(detshim_parts interpose/loader interpose/report interpose/binding interpose/snapshot interpose/launch interpose/graphs
   interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
 target_link_libraries(detshim_parts PUBLIC detshim_remedies)
 add_library(detshim_hooks OBJECT exports/exports.cpp)

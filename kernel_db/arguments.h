@@ -26,7 +26,7 @@ class Arguments {
   Arguments(const Match& match, std::span<const std::size_t> sizes, std::span<const void* const> values,
             const LaunchShape& shape);
 
-  [[nodiscard]] Replacement replacement() const { return match_.signature->replacement->id; }
+  [[nodiscard]] const Replacement& replacement() const { return *match_.signature->replacement; }
   [[nodiscard]] std::string_view option(std::string_view name) const;
   [[nodiscard]] DType dtype(std::string_view name) const { return dtype_named(option(name)).value(); }
 

@@ -1,4 +1,4 @@
-// The files in signatures/, compiled in. cmake/Embed.cmake generates the definition.
+// The files in signatures/, compiled in. cmake/Sources.cmake generates the definition.
 #pragma once
 
 #include <span>

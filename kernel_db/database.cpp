@@ -47,7 +47,8 @@ std::vector<std::string> toml_files_in(const std::string& folder) {
   return files;
 }
 
-Database::Database(std::span<const std::string> paths) {
+Database::Database(Replacements replacements, std::span<const std::string> paths)
+    : replacements_(replacements) {
   for (const std::string& path : paths) add_path(path);
   for (const auto& [name, text] : builtin_signatures()) add(text, std::string(name));
 }
@@ -67,7 +68,7 @@ void Database::add_path(const std::string& path) {
 }
 
 void Database::add(std::string_view text, const std::string& file_name) {
-  std::vector<Signature> signatures = parse_signatures(text, file_name);
+  std::vector<Signature> signatures = parse_signatures(text, file_name, replacements_);
   for (const char c : text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)) {
     if (c != '\r') hash_.add({&c, 1});
   }
@@ -97,7 +98,7 @@ Match Database::match(std::string_view demangled_name, std::span<const std::size
         continue;
       }
     }
-    // A changed layout says more than the family's catch-all entry does.
+    // A changed layout says more than the op's catch-all entry does.
     if (signature.remedy >= Remedy::report && other_layout.signature) return other_layout;
     if (signature.remedy == Remedy::report)
       return {&signature, Remedy::report, {}, "detshim has no replacement for it"};
@@ -109,10 +110,6 @@ Match Database::match(std::string_view demangled_name, std::span<const std::size
     return match;
   }
   return other_layout;
-}
-
-bool selects(std::string_view selector, std::string_view id) {
-  return id.starts_with(selector) && (id.size() == selector.size() || id[selector.size()] == '.');
 }
 
 }  // namespace detshim

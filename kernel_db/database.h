@@ -24,11 +24,12 @@ class Database {
  public:
   // Loads `paths` (files, or folders of *.toml) and then the built-in signatures. Earlier ones win.
   // A file that cannot be used is left out and named in errors().
-  explicit Database(std::span<const std::string> paths = {});
+  explicit Database(Replacements replacements, std::span<const std::string> paths = {});
 
   [[nodiscard]] Match match(std::string_view demangled_name,
                             std::span<const std::size_t> parameter_sizes) const;
 
+  [[nodiscard]] Replacements replacements() const { return replacements_; }
   [[nodiscard]] const std::vector<Signature>& signatures() const { return signatures_; }
   // Of the files in force, however their lines end.
   [[nodiscard]] std::uint64_t hash() const { return hash_.value(); }
@@ -38,6 +39,7 @@ class Database {
   void add(std::string_view text, const std::string& file_name);
   void add_path(const std::string& path);
 
+  Replacements replacements_;
   std::vector<Signature> signatures_;
   std::vector<std::string> errors_;
   Hash hash_;
@@ -48,8 +50,5 @@ bool has_toml_ending(const std::string& path);
 
 // What a Database loads from `folder`, in that order. Subfolders and hidden files are left out.
 std::vector<std::string> toml_files_in(const std::string& folder);
-
-// Whether `selector` is `id` or one of its dotted prefixes: "tf.bias_grad" selects "tf.bias_grad.nhwc".
-bool selects(std::string_view selector, std::string_view id);
 
 }  // namespace detshim

@@ -1,6 +1,8 @@
 // One entry of the database. docs/signatures.md describes the file format.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -15,6 +17,9 @@
 namespace detshim {
 
 enum class Remedy : std::uint8_t { pass, redirect, report, rewrite };
+inline constexpr std::array<std::string_view, 4> kRemedyNames{"pass", "redirect", "report", "rewrite"};
+
+constexpr std::string_view name_of(Remedy remedy) { return kRemedyNames[static_cast<std::size_t>(remedy)]; }
 
 // Where a value lies in a launch's parameters.
 struct Field {
@@ -40,7 +45,7 @@ struct Signature {
   bool harmless = false;
   std::string grade{};
   std::vector<std::string> verified{};
-  const ReplacementSpec* replacement = nullptr;
+  const Replacement* replacement = nullptr;
   NamedValues<std::string> options{};  // a value, or "{Capture}"
   NamedValues<Field> arguments{};
   std::vector<Check> checks{};
@@ -59,6 +64,17 @@ inline std::optional<std::size_t> size_named(std::string_view text) {
 inline std::optional<std::string> capture_in(const std::string& text) {
   if (!text.starts_with('{') || !text.ends_with('}')) return std::nullopt;
   return text.substr(1, text.size() - 2);
+}
+
+// Every value that `text`, a plain value or a "{Capture}" of the pattern, can take.
+inline std::vector<std::string> values_of(const std::string& text, const Pattern& pattern) {
+  const auto name = capture_in(text);
+  if (!name) return {text};
+  std::vector<std::string> values;
+  for (const auto& [spelling, value] : pattern.captures().at(*name)) {
+    if (std::ranges::find(values, value) == values.end()) values.push_back(value);
+  }
+  return values;
 }
 
 }  // namespace detshim

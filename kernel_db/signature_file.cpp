@@ -96,16 +96,11 @@ Pattern read_pattern(const toml::node& node, const CaptureTable& captures) {
   }
 }
 
-// Every value that `node`, a plain value or "{Capture}", can take.
 std::vector<std::string> possible_values(const toml::node& node, const Pattern& pattern) {
   const std::string& text = string_of(node, "the value");
-  const auto name = capture_in(text);
-  if (!name) return {text};
-  const auto capture = pattern.captures().find(*name);
-  if (capture == pattern.captures().end()) fail(node.source(), fmt::format("the pattern has no {}", text));
-  std::vector<std::string> values;
-  for (const auto& [spelling, value] : capture->second) values.push_back(value);
-  return values;
+  if (const auto name = capture_in(text); name && !pattern.captures().contains(*name))
+    fail(node.source(), fmt::format("the pattern has no {}", text));
+  return values_of(text, pattern);
 }
 
 // Fills in the signature's parameters and returns the sizes that each can have.
@@ -181,34 +176,43 @@ void read_options(const toml::table& options, Signature& signature) {
   for (const OptionSpec& spec : signature.replacement->options) {
     const toml::node& node = required(options, spec.name);
     for (const std::string& value : possible_values(node, signature.pattern)) {
-      one_of(node, spec.name, value, spec.values);
+      one_of(node, spec.name, value, {spec.values.begin(), spec.values.end()});
     }
     signature.options.add(spec.name, string_of(node, "an option"));
   }
 }
 
-void read_redirect(const toml::table& table, Signature& signature) {
+void read_arguments(const toml::table& arguments, const std::vector<std::set<std::size_t>>& sizes,
+                    Signature& signature) {
+  Names names;
+  for (const ArgumentSpec& spec : signature.replacement->arguments)
+    names.insert(names.end(), spec.names.begin(), spec.names.end());
+  allow_keys(arguments, "argument", names);
+  for (const ArgumentSpec& spec : signature.replacement->arguments) {
+    for (const std::string_view name : spec.names) {
+      if (spec.is_optional && !arguments.contains(name)) continue;
+      signature.arguments.add(name, read_field(required(arguments, name), sizes, spec.kind));
+    }
+  }
+}
+
+void read_redirect(const toml::table& table, Replacements replacements, Signature& signature) {
   const auto sizes = read_parameters(required(table, "parameters"), signature);
   const toml::node& name = required(table, "replacement");
-  const auto specs = replacement_specs();
   signature.replacement =
-      &specs[one_of(name, "replacement", string_of(name, "'replacement'"), names_in(specs))];
+      &replacements[one_of(name, "replacement", string_of(name, "'replacement'"), names_in(replacements))];
   const toml::node& grade = required(table, "grade");
   signature.grade = string_of(grade, "'grade'");
   one_of(grade, "grade", signature.grade, {"run-to-run", "gpu-to-gpu"});
   if (const toml::node* harmless = table.get("harmless")) {
     signature.harmless = expect<bool>(*harmless, "'harmless'", "true or false").get();
   }
-  if (!signature.replacement->options.empty() || table.contains("options"))
+  if (!std::empty(signature.replacement->options) || table.contains("options"))
     read_options(table_of(required(table, "options"), "'options'"), signature);
-  if (signature.replacement->arguments.empty() && !table.contains("arguments")) return;
+  if (std::empty(signature.replacement->arguments) && !table.contains("arguments")) return;
 
   const toml::table& arguments = table_of(required(table, "arguments"), "'arguments'");
-  allow_keys(arguments, "argument", names_in(signature.replacement->arguments));
-  for (const ArgumentSpec& spec : signature.replacement->arguments) {
-    if (!spec.required && !arguments.contains(spec.name)) continue;
-    signature.arguments.add(spec.name, read_field(required(arguments, spec.name), sizes, spec.kind));
-  }
+  read_arguments(arguments, sizes, signature);
   if (const toml::node* checks = table.get("checks")) {
     for (const toml::node& item : array_of(*checks, "'checks'")) {
       const toml::array& pair = array_of(item, "a check");
@@ -230,13 +234,13 @@ void read_redirect(const toml::table& table, Signature& signature) {
   }
 }
 
-Signature read_signature(const toml::table& table, const CaptureTable& captures) {
+Signature read_signature(const toml::table& table, const CaptureTable& captures, Replacements replacements) {
   const toml::node& remedy = required(table, "remedy");
   Signature signature{string_of(required(table, "id"), "'id'"),
                       string_of(required(table, "description"), "'description'"),
                       read_pattern(required(table, "pattern"), captures),
                       static_cast<Remedy>(one_of(remedy, "remedy", string_of(remedy, "'remedy'"),
-                                                 {"pass", "redirect", "report", "rewrite"}))};
+                                                 {kRemedyNames.begin(), kRemedyNames.end()}))};
   if (signature.id.empty() || signature.id.find_first_of(", ") != std::string::npos) {
     fail(table.source(), "'id' must be one word, without commas");
   }
@@ -246,7 +250,7 @@ Signature read_signature(const toml::table& table, const CaptureTable& captures)
   }
   allow_keys(table, "key", keys);
   if (signature.remedy == Remedy::redirect) {
-    read_redirect(table, signature);
+    read_redirect(table, replacements, signature);
   } else if (const toml::node* parameters = table.get("parameters")) {
     read_parameters(*parameters, signature);
   }
@@ -260,7 +264,8 @@ Signature read_signature(const toml::table& table, const CaptureTable& captures)
 
 }  // namespace
 
-std::vector<Signature> parse_signatures(std::string_view toml_text, const std::string& file_name) {
+std::vector<Signature> parse_signatures(std::string_view toml_text, const std::string& file_name,
+                                        Replacements replacements) {
   toml::table file;
   try {
     file = toml::parse(toml_text, std::string_view(file_name));
@@ -276,7 +281,7 @@ std::vector<Signature> parse_signatures(std::string_view toml_text, const std::s
   const CaptureTable captures = read_captures(file);
   std::vector<Signature> signatures;
   for (const toml::node& node : array_of(required(file, "signature"), "'signature' (write [[signature]])")) {
-    Signature signature = read_signature(table_of(node, "a signature"), captures);
+    Signature signature = read_signature(table_of(node, "a signature"), captures, replacements);
     if (std::ranges::find(signatures, signature.id, &Signature::id) != signatures.end()) {
       fail(node.source(), fmt::format("the id '{}' is used twice", signature.id));
     }

@@ -18,7 +18,8 @@ struct SignatureError : std::runtime_error {
 };
 
 // Both throw SignatureError, so a file is taken whole or not at all.
-std::vector<Signature> parse_signatures(std::string_view toml_text, const std::string& file_name);
+std::vector<Signature> parse_signatures(std::string_view toml_text, const std::string& file_name,
+                                        Replacements replacements);
 std::string read_signature_file(const std::string& path);
 
 }  // namespace detshim

@@ -7,7 +7,7 @@ install(FILES completion.bash DESTINATION share/bash-completion/completions RENA
 install(FILES modulefile DESTINATION share/modulefiles/detshim RENAME "${PROJECT_VERSION}")
 install(DIRECTORY ../scripts/slurm DESTINATION share/detshim USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ../docs DESTINATION share/doc/detshim)
-install(FILES ../README.md ../LICENSE DESTINATION share/doc/detshim)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/detshim)
 
 # The licences of the libraries that are linked in ask for their notices to go with the binaries.
 set(DETSHIM_NOTICES "" CACHE PATH "A folder with those notices; by default, the ones of Debian's packages")

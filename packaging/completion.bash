@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for detshim. Commands and options are read from its --help, so they cannot fall behind.
+# Completion for detshim. Commands, options and choices are read from its --help, so they cannot fall behind.
 
 _detshim() {
   local current=${COMP_WORDS[COMP_CWORD]} command=("${COMP_WORDS[0]}") word words='' index
@@ -11,18 +11,15 @@ _detshim() {
     fi
     [[ $index == 1 || ($index == 2 && ${command[1]} == db) ]] && command+=("$word")
   done
-  case ${COMP_WORDS[COMP_CWORD - 1]} in
-    --mode) words='fix strict audit off' ;;
-    --log) words='quiet summary debug' ;;
-    --xla) words='flag rewrite' ;;
-    *)
-      if [[ $current == -* ]]; then
-        words=$("${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+')
-      elif ((${#command[@]} == COMP_CWORD)); then
-        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/^subcommands:/I,$s/^  ([a-z]+) .*/\1/p')
-      fi
-      ;;
-  esac
+  local previous=${COMP_WORDS[COMP_CWORD - 1]} help
+  help=$("${command[@]}" --help 2>/dev/null)
+  if [[ $previous =~ ^--[a-z-]+$ && $help =~ $previous\ \{([a-z0-9_,-]+)\} ]]; then
+    words=${BASH_REMATCH[1]//,/ }
+  elif [[ $current == -* ]]; then
+    words=$(grep -oE -- '--[a-z][a-z-]+' <<<"$help")
+  elif ((${#command[@]} == COMP_CWORD)); then
+    words=$(sed -nE '/^subcommands:/I,$s/^  ([a-z]+) .*/\1/p' <<<"$help")
+  fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
 

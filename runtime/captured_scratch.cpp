@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/lasting.h"
 #include "runtime/driver.h"
 
 namespace detshim {
@@ -24,10 +25,7 @@ struct Registry {
   std::vector<Spare> spares;
 };
 
-Registry& registry() {
-  static auto* all = new Registry;
-  return *all;
-}
+Registry& registry() { return immortal<Registry>(); }
 
 ScratchClaim hand_out(ScratchClaim::weak_type& record, CUdeviceptr begin) {
   ScratchClaim claim = std::make_shared<CUdeviceptr>(begin);

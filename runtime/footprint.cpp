@@ -7,14 +7,9 @@
 #include <cmath>
 
 #include "base/element.h"
-#include "replacements/primitives/keys.h"
 
 namespace detshim {
 namespace {
-
-double value_at(const void* array, DType dtype, std::int64_t index) {
-  return with_real(dtype, [&]<class T>(T) -> double { return widen(static_cast<const T*>(array)[index]); });
-}
 
 struct Limits {
   double epsilon, least, most;
@@ -36,24 +31,31 @@ bool assignments_agree(const Footprint& footprint, const Snapshot& snapshot, std
 }
 
 bool sums_agree(const Footprint& footprint, const Snapshot& snapshot, std::int64_t i) {
-  const double ours = value_at(snapshot.replacement.data(), footprint.dtype, i);
-  const double theirs = value_at(snapshot.original.data(), footprint.dtype, i);
-  if (ours == theirs || (std::isnan(ours) && std::isnan(theirs))) return true;
-  const auto [epsilon, least, most] = limits_of(footprint.dtype);
-  const Load& load = snapshot.loads.of_output[i];
-  const double count = load.count + 4;
-  const double magnitude =
-      load.magnitude +
-      (footprint.overwrites ? 0 : std::fabs(value_at(snapshot.before.data(), footprint.dtype, i)));
-  // Each addition can lose a rounding of the total, all in one direction. Where terms cancel, the sums on
-  // the way are larger than the total, and their roundings add up like a random walk.
-  const double bound = count * (epsilon * std::fabs(ours) + least) + epsilon * std::sqrt(count) * magnitude +
-                       count * footprint.term_error * snapshot.loads.largest_term;
-  const bool may_overflow = magnitude > most || (std::isfinite(ours) && std::fabs(ours) + bound > most);
-  return std::isfinite(ours - theirs) ? std::fabs(ours - theirs) <= bound : may_overflow;
+  Load load = snapshot.loads.of_output[i];
+  if (!footprint.overwrites)
+    load.magnitude += std::fabs(value_at(snapshot.before.data(), footprint.dtype, i));
+  return agree_within_rounding(footprint.dtype, value_at(snapshot.replacement.data(), footprint.dtype, i),
+                               value_at(snapshot.original.data(), footprint.dtype, i), load,
+                               (load.count + 4) * footprint.term_error * snapshot.loads.largest_term);
 }
 
 }  // namespace
+
+double value_at(const void* array, DType dtype, std::int64_t index) {
+  return with_real(dtype, [&]<class T>(T) -> double { return widen(static_cast<const T*>(array)[index]); });
+}
+
+bool agree_within_rounding(DType dtype, double ours, double theirs, Load load, double slack) {
+  if (ours == theirs || (std::isnan(ours) && std::isnan(theirs))) return true;
+  const auto [epsilon, least, most] = limits_of(dtype);
+  const double count = load.count + 4;
+  // Each addition can lose a rounding of the total, all in one direction. Where terms cancel, the sums on
+  // the way are larger than the total, and their roundings add up like a random walk.
+  const double bound =
+      count * (epsilon * std::fabs(ours) + least) + epsilon * std::sqrt(count) * load.magnitude + slack;
+  const bool may_overflow = load.magnitude > most || (std::isfinite(ours) && std::fabs(ours) + bound > most);
+  return std::isfinite(ours - theirs) ? std::fabs(ours - theirs) <= bound : may_overflow;
+}
 
 double epsilon_of(DType dtype) { return limits_of(dtype).epsilon; }
 

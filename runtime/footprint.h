@@ -72,6 +72,10 @@ struct Snapshot {
 };
 
 double epsilon_of(DType dtype);
+double value_at(const void* array, DType dtype, std::int64_t index);
+
+// Whether two sums of `load` differ by no more than their order explains, and `slack`.
+bool agree_within_rounding(DType dtype, double ours, double theirs, Load load, double slack);
 
 // Describes the difference, if rounding in another order cannot explain it.
 std::optional<std::string> difference_beyond_rounding(const Footprint& footprint, const Snapshot& snapshot);

@@ -31,4 +31,10 @@ ParameterLayout layout_of(CUfunction handle, bool is_function) {
   }
 }
 
+CUfunction function_of(CUfunction handle, bool is_function) {
+  if (!is_function)
+    check(driver().KernelGetFunction(&handle, reinterpret_cast<CUkernel>(handle)), "load a kernel");
+  return handle;
+}
+
 }  // namespace detshim

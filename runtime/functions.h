@@ -23,6 +23,9 @@ struct ParameterLayout {
 };
 ParameterLayout layout_of(CUfunction handle, bool is_function);
 
+// In the current context. Throws DriverError.
+CUfunction function_of(CUfunction handle, bool is_function);
+
 // From CUDA 12 on, a node may name a CUkernel in place of a function.
 inline CUfunction kernel_of(const CUDA_KERNEL_NODE_PARAMS_v2& node) {
   return node.func ? node.func : reinterpret_cast<CUfunction>(node.kern);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/launch_shape.h"
 
@@ -26,6 +27,10 @@ struct Launch {
   [[nodiscard]] std::span<const CUlaunchAttribute> attributes() const {
     return {config.attrs, config.attrs ? config.numAttrs : 0};
   }
+
+  // Of its arguments, which may be in `extra`. Throws Declined if they are not all there.
+  [[nodiscard]] std::vector<const void*> addresses(std::span<const std::size_t> offsets,
+                                                   std::span<const std::size_t> sizes) const;
 };
 
 }  // namespace detshim

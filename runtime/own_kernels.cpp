@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 
+#include "base/architectures.h"
 #include "base/driver_version.h"
 #include "base/hash.h"
 #include "runtime/driver.h"
@@ -30,6 +31,8 @@ std::map<std::string_view, CUfunction> load_all(int shared_limit) {
     CUmodule module = nullptr;
     const CUresult status = cu.ModuleLoadData(&module, image.data());  // NOLINT(*-stringview-data-usage)
     if (status != CUDA_SUCCESS) throw_if_built_for_newer_driver(status);
+    if (status == CUDA_ERROR_NO_BINARY_FOR_GPU)
+      throw DriverError(status, no_code_for(architecture_of(current_device())));
     check(status, action);
     unsigned count = 0;
     check(cu.ModuleGetFunctionCount(&count, module), action);

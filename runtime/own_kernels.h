@@ -23,7 +23,8 @@ class OwnKernels {
   [[nodiscard]] CUfunction find(KernelName name) const;
 
  private:
-  // A name's hash stands for it, so that a launch reads one line of memory here.
+  // A name's hash stands for it, so that a launch reads one line of memory here. Once the framework's work
+  // has evicted them, the several lines of a std::unordered_map take 100 ns longer.
   struct Slot {
     std::uint64_t hash = 0;
     CUfunction kernel = nullptr;

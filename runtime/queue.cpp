@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "runtime/functions.h"
 #include "runtime/zero.h"
 
 namespace detshim {
@@ -24,7 +25,10 @@ void Queue::launch_bytes(KernelName name, std::int64_t blocks, int threads, unsi
 }
 
 void Queue::launch(CUfunction function, CUlaunchConfig config, void** parameters) {
-  if (recording_) return (void)recording_->calls.emplace_back(function, config, parameters);
+  if (recording_) {
+    recording_->calls.emplace_back(function_of(function, name_of(function).is_function), config, parameters);
+    return;
+  }
   config.hStream = stream_;
   check(driver().LaunchKernelEx(&config, function, parameters, nullptr), "launch a kernel");
 }

@@ -18,12 +18,12 @@ class Queue {
   // Tells relaunch() what it is to launch. Its arguments are in `parameters`, not in `extra`.
   void stand_in_for(const Launch& original) { original_ = &original; }
 
-  // Each kernel takes a struct, and may take an op family's description after it. Only one whose name ends in
+  // Each kernel takes a struct, and may take an op's description after it. Only one whose name ends in
   // "shared" may have over 48 KiB of shared memory.
   template <class Params>
-  void launch(KernelName name, std::int64_t blocks, int threads, Params params, const void* family = nullptr,
+  void launch(KernelName name, std::int64_t blocks, int threads, Params params, const void* op = nullptr,
               unsigned shared_bytes = 0) {
-    std::array<void*, 2> parameters{&params, const_cast<void*>(family)};
+    std::array<void*, 2> parameters{&params, const_cast<void*>(op)};
     launch_bytes(name, blocks, threads, shared_bytes, parameters.data());
   }
 

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -33,9 +34,10 @@ class KernelCall {
 
 // What one of the program's nodes keeps from one plan to the next. Its plans never run at the same time.
 struct NodeMemory {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   std::vector<std::shared_ptr<const CapturedRange>> scratch;
   std::shared_ptr<const unsigned long long> launch_id;
+  std::map<CUgraphNode, std::vector<void*>> shown_arguments;  // for a program that reads a node back
 };
 
 struct Recording {

@@ -11,3 +11,5 @@ extern "C" __global__ void detshim_zero(detshim::ZeroParams params) {
   for (std::size_t i = vectors * sizeof(uint4) + first; i < params.bytes; i += step)
     static_cast<char*>(params.memory)[i] = 0;
 }
+
+extern "C" __global__ void detshim_marker(detshim::Marker) {}

@@ -11,4 +11,9 @@ struct ZeroParams {
   std::size_t bytes = 0;
 };
 
+// The argument of a kernel that does nothing, and so carries these bytes into every copy of a graph.
+struct Marker {
+  char bytes[4096];  // the most that every driver takes
+};
+
 }  // namespace detshim

@@ -1,57 +1,89 @@
-"""Write the tables of docs/coverage.md from the built-in signatures. With --check, fail if they are out of date."""
+"""Write the tables of docs/coverage.md and docs/signatures.md from `detshim db list --json`."""
 
+import argparse
+import json
+import os
 import re
+import subprocess
 import sys
-import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/coverage.md"
+PAGES = ("docs/coverage.md", "docs/signatures.md")
 TABLE = re.compile(r"(<!-- scripts/coverage.py: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 TYPES = ("f16", "bf16", "f32", "f64", "c64", "c128", "i8", "i16", "i32", "i64")
 
-Signature = dict[str, Any]
+Entry = dict[str, Any]
+Rows = list[list[str]]
 
 
-def signatures() -> Iterator[Signature]:
-    for path in sorted((ROOT / "kernel_db/signatures").glob("*.toml")):
-        file = tomllib.loads(path.read_text())
-        for signature in file["signature"]:
-            dtype = signature.get("options", {}).get("dtype", "")
-            types = file["captures"][dtype[1:-1]].values() if dtype.startswith("{") else [dtype]
-            yield {**signature, "types": set(types), "group": ".".join(signature["id"].split(".")[:2])}
+def built_in_database(command: Path) -> dict[str, list[Entry]]:
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("DETSHIM_")}
+    try:
+        output = subprocess.check_output([command.resolve(), "db", "list", "--json"], env=variables)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"cannot run the command; build it, or name it with --command: {error}")
+    database: dict[str, list[Entry]] = json.loads(output)
+    return database
 
 
-def table(remedy: str) -> str:
-    known = list(signatures())
-    redirected = {signature["group"] for signature in known if signature["remedy"] == "redirect"}
-    groups: dict[str, list[Signature]] = {}
-    for signature in known:
-        # The others in a redirected group only catch forms that no release has.
-        if signature["remedy"] == remedy and (remedy == "redirect" or signature["group"] not in redirected):
-            groups.setdefault(signature["group"], []).append(signature)
+def group_of(signature: Entry) -> str:
+    return ".".join(signature["id"].split(".")[:2])
+
+
+def signature_rows(signatures: list[Entry], remedy: str) -> Rows:
+    redirected = {group_of(signature) for signature in signatures if signature["remedy"] == "redirect"}
+    groups: dict[str, list[Entry]] = {}
+    for signature in signatures:
+        # The others in a redirected group only catch variants that no release has.
+        if signature["remedy"] == remedy and (remedy == "redirect" or group_of(signature) not in redirected):
+            groups.setdefault(group_of(signature), []).append(signature)
     rows = [["id", "op", "types", "grade"] if remedy == "redirect" else ["id", "op"]]
     for group, members in groups.items():
         row = [f"`{group}`", "<br>".join(dict.fromkeys(member["description"] for member in members))]
         if remedy == "redirect":
-            row.append(" ".join(name for name in TYPES if any(name in member["types"] for member in members)))
+            types = {name for member in members for name in member["options"].get("dtype", [])}
+            row.append(" ".join(name for name in TYPES if name in types))
             row.append(", ".join(sorted({member["grade"] for member in members})))
         rows.append(row)
+    return rows
+
+
+def replacement_rows(replacements: list[Entry]) -> Rows:
+    rows = [["replacement", "what it does", "options", "arguments"]]
+    for entry in replacements:
+        options = [f"`{name}`: {' '.join(values)}" for name, values in entry["options"].items()]
+        arguments = entry["arguments"] + [f"[{name}]" for name in entry["optional_arguments"]]
+        rows.append(
+            [f"`{entry['name']}`", entry["summary"], "<br>".join(options), " ".join(f"`{a}`" for a in arguments)]
+        )
+    return rows
+
+
+def markdown(rows: Rows) -> str:
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])
 
 
 def main() -> None:
-    page = PAGE.read_text()
-    current, tables = TABLE.subn(lambda found: f"{found[1]}\n{table(found[2])}\n{found[3]}", page)
-    if not tables:
-        sys.exit(f"{PAGE} has no marks for the tables")
-    if sys.argv[1:] != ["--check"]:
-        PAGE.write_text(current)
-    elif current != page:
-        sys.exit("docs/coverage.md is out of date: run python3 scripts/coverage.py")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a table is out of date")
+    built = Path(os.environ.get("DETSHIM_BUILD", ROOT / "build"), "detshim")
+    parser.add_argument("--command", type=Path, default=built, help="the detshim command (%(default)s)")
+    options = parser.parse_args()
+    database = built_in_database(options.command)
+    tables = {remedy: signature_rows(database["signatures"], remedy) for remedy in ("redirect", "rewrite", "report")}
+    tables["replacements"] = replacement_rows(database["replacements"])
+    for name in PAGES:
+        page = (ROOT / name).read_text()
+        current, count = TABLE.subn(lambda found: f"{found[1]}\n{markdown(tables[found[2]])}\n{found[3]}", page)
+        if not count:
+            sys.exit(f"{name} has no marks for the tables")
+        if not options.check:
+            (ROOT / name).write_text(current)
+        elif current != page:
+            sys.exit(f"{name} is out of date: run python3 scripts/coverage.py")
 
 
 if __name__ == "__main__":

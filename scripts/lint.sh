@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks the format and runs the linters. With files as arguments, clang-tidy checks only those.
+# Checks the format and runs the linters. With an argument, clang-tidy checks only the paths that match it,
+# such as interpose_launch for a folder's unit.
 source "$(dirname "$0")/common.sh"
 
 tools=$DETSHIM_BUILD/lint-tools
@@ -20,7 +21,7 @@ files '*.py' ':!tests' | xargs -0 mypy
 
 tidy() {
   case $1 in
-    *.cpp) clang-tidy --quiet -p "$DETSHIM_BUILD" "$1" ;;
+    *.cpp | *.cxx) clang-tidy --quiet --config-file=.clang-tidy -p "$DETSHIM_BUILD" "$1" ;;
     # nvcc's command lines mean nothing to clang.
     *.cu) clang-tidy --quiet "$1" -- -x cuda -std=c++20 -I. --cuda-path="$toolkit" --cuda-gpu-arch=sm_90 \
       --cuda-host-only -isystem "$toolkit/include/cccl" -Wno-unknown-cuda-version ;;
@@ -29,5 +30,9 @@ tidy() {
 toolkit=$(dirname "$(dirname "$(realpath "$(command -v nvcc)")")")
 export -f tidy
 export toolkit
+# C++ is checked in the units that it is compiled in.
 # shellcheck disable=SC2016
-files "${@:-*.c[pu]*}" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy "$1"' _
+{
+  sed -nE 's/^ *"file": "(.*\.(cpp|cxx))",?$/\1/p' "$DETSHIM_BUILD/compile_commands.json" | sort -u
+  files '*.cu' | tr '\0' '\n'
+} | grep -E "${1:-.}" | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy "$1"' _

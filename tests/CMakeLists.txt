@@ -22,9 +22,9 @@ set(source support/atomic_kernels.cu)
 detshim_device_code(${source} "${atomic_kernels}.ptx" -ptx -arch=compute_90)
 detshim_device_code(${source} "${atomic_kernels}.fatbin" -fatbin -arch=sm_90)
 detshim_device_code(${source} "${atomic_kernels}.lineinfo" -cubin -arch=sm_90 -lineinfo)
-detshim_device_code(${source} "${atomic_kernels}.stock" -cubin -arch=sm_90)
+detshim_device_code(${source} "${atomic_kernels}.cubin" -cubin -arch=sm_90)
 add_custom_target(atomic_kernels ALL DEPENDS
-  "${atomic_kernels}.ptx" "${atomic_kernels}.fatbin" "${atomic_kernels}.lineinfo" "${atomic_kernels}.stock")
+  "${atomic_kernels}.ptx" "${atomic_kernels}.fatbin" "${atomic_kernels}.lineinfo" "${atomic_kernels}.cubin")
 target_compile_definitions(detshim_test_support INTERFACE DETSHIM_ATOMIC_KERNELS="${atomic_kernels}")
 
 # With machine code for two generations, and for two targets of one.
@@ -48,7 +48,9 @@ add_subdirectory(gpu)
 add_subdirectory(generated)
 add_subdirectory(cluster)
 
-add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check)
+add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check --command $<TARGET_FILE:detshim_command>)
+
+add_test(NAME layers COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py")
 
 add_test(NAME bench COMMAND python3 -u "${CMAKE_CURRENT_SOURCE_DIR}/frameworks/harness.py" test_variants test_results)
 set_tests_properties(bench PROPERTIES

@@ -6,9 +6,9 @@
 #include <exception>
 
 #include "base/libc_dlsym.h"
-#include "interpose/binding/caller_binding.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/images.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/loader/known_addresses.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"

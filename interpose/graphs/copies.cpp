@@ -5,11 +5,13 @@
 #include <map>
 #include <mutex>
 
-#include "interpose/graphs/nodes.h"
-#include "interpose/hooks/progress.h"
+#include "base/lasting.h"
+#include "interpose/graphs/chains.h"
+#include "interpose/launch/failures.h"
 #include "interpose/report/log.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/captured_scratch.h"
+#include "runtime/functions.h"
 #include "runtime/graphs.h"
 
 namespace detshim {
@@ -19,20 +21,18 @@ using rewriter::Word;
 
 // What one executable, or one node of it, has to itself.
 struct Resources {
-  std::vector<rewriter::HeldStamp> stamps;
+  std::vector<rewriter::HeldLaunchId> launch_ids;
   std::multimap<cuuint64_t, ScratchClaim> scratch;  // by capture
   std::list<HostCall> host_calls;
+  std::map<CUgraphNode, NodeMemory> nodes;  // those that are set in the executable itself
 };
 
 struct Executables {
   std::mutex mutex;
-  std::map<CUgraphExec, std::map<CUgraphNode, std::shared_ptr<const Resources>>> resources;
+  std::map<CUgraphExec, std::map<CUgraphNode, std::shared_ptr<Resources>>> resources;
 };
 
-Executables& executables() {
-  static auto* all = new Executables;
-  return *all;
-}
+Executables& executables() { return immortal<Executables>(); }
 
 // Changes the start of `bytes` as a struct. Returns whether that changed anything.
 template <class Struct, class Change>
@@ -58,11 +58,12 @@ class Fitting {
   Fitting(const Fitting&) = delete;
   Fitting& operator=(const Fitting&) = delete;
 
-  std::shared_ptr<const Resources> fit(CUgraph graph) {
+  std::shared_ptr<Resources> fit(CUgraph graph) {
     for (std::list<Level> levels{{graph}}; !levels.empty(); levels.pop_front()) {
       for (CUgraphNode node : nodes_of(levels.front().graph)) fit_node(node, levels);
     }
-    if (resources_->stamps.empty() && resources_->scratch.empty() && resources_->host_calls.empty())
+    if (!has_marker_ && resources_->launch_ids.empty() && resources_->scratch.empty() &&
+        resources_->host_calls.empty())
       return nullptr;
     CUuserObject object = tie_to_graph(graph, resources_);
     undoings_.emplace_back([=] { driver().GraphReleaseUserObject(graph, object, 1); });
@@ -74,7 +75,7 @@ class Fitting {
   struct Level {
     CUgraph graph;
     Nodes path{};                                // the nodes that embed it, outermost first
-    std::map<Word, Word> stamps{};               // old and new
+    std::map<Word, Word> launch_ids{};           // old and new
     std::map<cuuint64_t, CUdeviceptr> shifts{};  // of each capture's scratch
   };
   struct Use {
@@ -121,10 +122,10 @@ class Fitting {
     return moved;
   }
 
-  void restamp(rewriter::Job& job, unsigned*& progress, Level& level) {
-    Word& stamp = level.stamps[job.stamp];
-    if (stamp == 0) stamp = *resources_->stamps.emplace_back(rewriter::hold_stamp());
-    rewriter::Pool::restamp(job, progress, stamp);
+  void renumber(rewriter::Job& job, unsigned*& progress, Level& level) {
+    Word& launch_id = level.launch_ids[job.launch_id];
+    if (launch_id == 0) launch_id = *resources_->launch_ids.emplace_back(rewriter::hold_launch_id());
+    rewriter::Table::renumber(job, progress, launch_id);
   }
 
   void fit_kernel(CUgraphNode node, Level& level) {
@@ -134,14 +135,16 @@ class Fitting {
     const KernelCall before(description);
     KernelCall kernel = before;
     bool is_changed = false;
-    if (name == rewriter::kFoldName) {
-      is_changed = change_as<rewriter::FoldParams>(
+    if (name == rewriter::kFlushName) {
+      is_changed = change_as<rewriter::FlushParams>(
           kernel.arguments.at(0).data(),
-          [&](rewriter::FoldParams& fold) { restamp(fold.job, fold.progress, level); });
+          [&](rewriter::FlushParams& flush) { renumber(flush.job, flush.progress, level); });
     } else if (name.starts_with(rewriter::kNamePrefix)) {
       is_changed = change_as<rewriter::Extra>(kernel.arguments.back().data(), [&](rewriter::Extra& extra) {
-        restamp(extra.job, extra.grouping.progress, level);
+        renumber(extra.job, extra.grouping.progress, level);
       });
+    } else if (name == kMarkerName) {
+      has_marker_ = true;
     } else {
       for (std::string& argument : kernel.arguments) is_changed |= move_scratch(argument, level);
     }
@@ -195,16 +198,17 @@ class Fitting {
   std::vector<CapturedRange> ranges_;
   std::multimap<cuuint64_t, ScratchClaim> reusable_;
   std::shared_ptr<Resources> resources_ = std::make_shared<Resources>();
+  bool has_marker_ = false;
   std::vector<Use> uses_;
   std::vector<std::function<void()>> undoings_;
 };
 
-std::shared_ptr<const Resources> resources_of(CUgraphExec executable, CUgraphNode node) {
+std::shared_ptr<Resources> resources_of(CUgraphExec executable, CUgraphNode node) {
   const std::scoped_lock lock(executables().mutex);
   return executables().resources[executable][node];
 }
 
-void give(CUgraphExec executable, CUgraphNode node, std::shared_ptr<const Resources> resources) {
+void give(CUgraphExec executable, CUgraphNode node, std::shared_ptr<Resources> resources) {
   const std::scoped_lock lock(executables().mutex);
   executables().resources[executable][node] = std::move(resources);
 }
@@ -214,7 +218,7 @@ void give(CUgraphExec executable, CUgraphNode node, std::shared_ptr<const Resour
 CUresult with_own_resources(const CUgraphExec* executable, bool exists, CUgraphNode child, CUgraph graph,
                             const std::function<CUresult()>& call) {
   std::vector<CapturedRange> ranges = captured_ranges();
-  if (!executable || !graph || (ranges.empty() && !rewriter::failure_notes.load())) return call();
+  if (!executable || !graph || (ranges.empty() && !may_have_chains())) return call();
   Fitting fitting(std::move(ranges), exists ? resources_of(*executable, child).get() : nullptr);
   const auto resources = fitting.fit(graph);
   const CUresult status = call();
@@ -222,18 +226,16 @@ CUresult with_own_resources(const CUgraphExec* executable, bool exists, CUgraphN
   return status;
 }
 
-Word stamp_in(CUgraphExec executable, CUgraphNode node) {
-  if (!resources_of(executable, node))
-    give(executable, node, std::make_shared<Resources>(Resources{{rewriter::hold_stamp()}, {}, {}}));
-  return *resources_of(executable, node)->stamps.at(0);
+NodeMemory& memory_in(CUgraphExec executable, CUgraphNode node) {
+  const std::scoped_lock lock(executables().mutex);
+  auto& resources = executables().resources[executable][nullptr];
+  if (!resources) resources = std::make_shared<Resources>();
+  return resources->nodes[node];
 }
 
-CUresult on_destroy_executable(CUresult (*real)(CUgraphExec), CUgraphExec executable) {
-  {
-    const std::scoped_lock lock(executables().mutex);
-    executables().resources.erase(executable);
-  }
-  return real(executable);
+void forget_executable(CUgraphExec executable) {
+  const std::scoped_lock lock(executables().mutex);
+  executables().resources.erase(executable);
 }
 
 }  // namespace detshim

@@ -1,25 +1,13 @@
 #include "interpose/graphs/lists.h"
 
-#include "interpose/graphs/nodes.h"
-#include "rewrite/accumulate/table.h"
+#include "interpose/graphs/chains.h"
 
 namespace detshim {
-
-CUgraphNode kernel_node_of(CUgraphNode node) {
-  const auto pair = pair_of(node);
-  return pair ? pair->kernel : node;
-}
-
-CUgraphNode fold_node_of(CUgraphNode node) {
-  const auto pair = pair_of(node);
-  return pair ? pair->fold : node;
-}
 
 CUresult list_as_program_sees(Listed what, const Listing& wanted,
                               const std::function<CUresult(const Listing&)>& call) {
   const bool has_ends = what == Listed::edges;
-  if (!rewriter::failure_notes.load() || !wanted.count || (has_ends && !wanted.nodes != !wanted.ends))
-    return call(wanted);
+  if (!may_have_chains() || !wanted.count || (has_ends && !wanted.nodes != !wanted.ends)) return call(wanted);
   std::size_t count = 0;
   if (const CUresult status = call({nullptr, nullptr, nullptr, &count}); status != CUDA_SUCCESS)
     return status;
@@ -36,11 +24,11 @@ CUresult list_as_program_sees(Listed what, const Listing& wanted,
   const std::size_t room = wanted.nodes ? *wanted.count : 0;
   std::size_t shown = 0;
   for (std::size_t i = 0; i < count; ++i) {
-    CUgraphNode node = fold_node_of(nodes[i]);
+    CUgraphNode node = last_node_of(nodes[i]);
     if (node != nodes[i] && what != Listed::neighbours) continue;
     if (shown < room) {
       wanted.nodes[shown] = node;
-      if (has_ends) wanted.ends[shown] = fold_node_of(ends[i]);
+      if (has_ends) wanted.ends[shown] = last_node_of(ends[i]);
       if (wanted.edges) wanted.edges[shown] = edges[i];
     }
     ++shown;

@@ -1,5 +1,5 @@
-// The calls that list a graph's nodes and edges. They show a rewritten kernel as one node, its fold, so that
-// the program has no handle with which to run something between the two.
+// The calls that list a graph's nodes and edges. They show a chain as one node, its last, so that the program
+// has no handle with which to run something in the middle of it.
 #pragma once
 
 #include <cuda.h>
@@ -21,36 +21,5 @@ enum class Listed : std::uint8_t { nodes, neighbours, edges };
 
 CUresult list_as_program_sees(Listed what, const Listing& wanted,
                               const std::function<CUresult(const Listing&)>& call);
-
-CUgraphNode kernel_node_of(CUgraphNode node);
-CUgraphNode fold_node_of(CUgraphNode node);
-
-template <Listed kWhat>
-CUresult on_list_nodes(CUresult (*real)(CUgraph, CUgraphNode*, std::size_t*), CUgraph graph,
-                       CUgraphNode* nodes, std::size_t* count) {
-  return list_as_program_sees(kWhat, {nodes, nullptr, nullptr, count},
-                              [&](const Listing& into) { return real(graph, into.nodes, into.count); });
-}
-
-// `EdgeData` is a pointer to it, or nothing for the older form.
-template <class... EdgeData>
-struct Lists {
-  template <CUgraphNode (*kEnd)(CUgraphNode)>
-  static CUresult neighbours(CUresult (*real)(CUgraphNode, CUgraphNode*, EdgeData..., std::size_t*),
-                             CUgraphNode node, CUgraphNode* nodes, EdgeData... edges, std::size_t* count) {
-    return list_as_program_sees(Listed::neighbours, {nodes, nullptr, {edges...}, count},
-                                [&](const Listing& into) {
-                                  return real(kEnd(node), into.nodes, EdgeData(into.edges)..., into.count);
-                                });
-  }
-
-  static CUresult edges(CUresult (*real)(CUgraph, CUgraphNode*, CUgraphNode*, EdgeData..., std::size_t*),
-                        CUgraph graph, CUgraphNode* from, CUgraphNode* to, EdgeData... edges,
-                        std::size_t* count) {
-    return list_as_program_sees(Listed::edges, {from, to, {edges...}, count}, [&](const Listing& into) {
-      return real(graph, into.nodes, into.ends, EdgeData(into.edges)..., into.count);
-    });
-  }
-};
 
 }  // namespace detshim

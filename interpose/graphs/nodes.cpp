@@ -1,87 +1,154 @@
 #include "interpose/graphs/nodes.h"
 
+#include <cstring>
+
 #include "interpose/graphs/copies.h"
 #include "interpose/launch/contexts.h"
-#include "interpose/launch/rewrites.h"
-#include "rewrite/accumulate/launch_ids.h"
-#include "runtime/graphs.h"
+#include "interpose/launch/dispatch.h"
+#include "runtime/functions.h"
 
 namespace detshim {
 namespace {
 
-std::string_view symbol_in(CUgraphNode node) {
-  KernelNode parameters{};
-  return driver().GraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS ? symbol_of(parameters.func)
-                                                                              : "";
+using Calls = std::vector<KernelCall>;
+
+Launch launch_of(const KernelNode& node) {
+  return {kernel_of(node),
+          {node.gridDimX, node.gridDimY, node.gridDimZ, node.blockDimX, node.blockDimY, node.blockDimZ,
+           node.sharedMemBytes, nullptr, nullptr, 0},
+          node.kernelParams,
+          node.extra};
+}
+
+CUcontext context_for(const KernelNode& node) { return node.func ? nullptr : node.ctx; }
+
+bool plan_node(const KernelNode& node, const Recorder& record) {
+  return kernel_of(node) && dispatch_node(launch_of(node), context_for(node), record);
+}
+
+Calls recorded(const Plan& plan, DeviceContext& device, NodeMemory& memory, bool may_use_scratch = true) {
+  const std::scoped_lock lock(memory.mutex);
+  Recording recording{memory, may_use_scratch};
+  Queue queue(device, recording);
+  plan.enqueue(queue);
+  count_if_slowed(queue);
+  return std::move(recording.calls);
+}
+
+// A kernel that does nothing, with one argument.
+KernelCall idle_call(CUfunction function, void* argument) {
+  return {function, {1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, 0}, &argument};
+}
+
+// Fills `calls` up to the chain's length, and ends it with its marker.
+void finish(Calls& calls, ChainEnd end, const KernelNode& original, DeviceContext& device) {
+  CUfunction handle = kernel_of(original);
+  const ParameterLayout layout = layout_of(handle, name_of(handle).is_function);
+  const auto addresses = launch_of(original).addresses(layout.offsets, layout.sizes);
+  const auto offsets = ChainEnd::offsets_of(layout.sizes);
+  Marker marker{};
+  if (offsets.back() > sizeof(marker)) throw Declined("its arguments are too long to keep in a graph node");
+  for (std::size_t i = 0; i < addresses.size(); ++i)
+    std::memcpy(marker.bytes + offsets[i], addresses[i], layout.sizes[i]);
+  end.original = original;
+  end.original.kernelParams = end.original.extra = nullptr;
+  std::memcpy(marker.bytes, &end, sizeof(end));
+  ZeroParams nothing;
+  calls.resize(end.length - 1, idle_call(device.kernel({"zero"}), &nothing));
+  calls.push_back(idle_call(device.kernel({"marker"}), &marker));
+}
+
+// All but the first `skipped`.
+void set_calls(CUgraphExec executable, const Chain& chain, Calls& calls, std::size_t skipped) {
+  for (std::size_t i = skipped; i < calls.size(); ++i) {
+    const KernelNode call = calls[i].node();
+    check(executable ? driver().GraphExecKernelNodeSetParams(executable, chain.nodes[i], &call)
+                     : driver().GraphKernelNodeSetParams(chain.nodes[i], &call),
+          "change a graph's node");
+  }
+}
+
+// A flush kernel with no rewritten one before it finds nothing to do, so it can stay.
+CUresult set_original_in(CUgraphExec executable, const Chain& chain, const KernelNode& description,
+                         const std::function<CUresult(CUgraphNode)>& set_original) {
+  Calls calls;
+  // First, because the arguments may be the marker's own.
+  if (chain.end && kernel_of(description))
+    in_context(context_for(description),
+               [&](DeviceContext& device) { finish(calls, *chain.end, description, device); });
+  const CUresult status = set_original(chain.nodes.front());
+  if (status == CUDA_SUCCESS) set_calls(executable, chain, calls, 1);
+  return status;
 }
 
 }  // namespace
 
-std::optional<NodePair> pair_of(CUgraphNode node) {
-  if (!node || !rewriter::failure_notes.load()) return std::nullopt;
-  if (symbol_in(node) == rewriter::kFoldName) {
-    const Nodes before = dependencies_of(node).nodes;
-    return before.size() == 1 ? std::optional(NodePair{before[0], node}) : std::nullopt;
-  }
-  // The first may hold an original, if it was given a launch that cannot be rewritten.
-  const Nodes after = dependents_of(node).nodes;
-  return after.size() == 1 && symbol_in(after[0]) == rewriter::kFoldName
-             ? std::optional(NodePair{node, after[0]})
-             : std::nullopt;
+CUgraphNode add_chain(CUgraph graph, std::span<const CUgraphNode> dependencies, const KernelNode& node) {
+  Nodes added;
+  plan_node(node, [&](const Kernel& kernel, const Plan& plan, DeviceContext& device) {
+    const auto memory = std::make_shared<NodeMemory>();
+    Calls calls = recorded(plan, device, *memory);
+    if (!kernel.rewritten) {
+      const auto length = static_cast<unsigned>(std::max<std::size_t>(calls.size(), 1) + 1);
+      finish(calls, {memory.get(), length, false, {}}, node, device);
+      note_chain(length);
+      tie_to_graph(graph, memory);
+    }
+    for (KernelCall& call : calls) {
+      const KernelNode description = call.node();
+      CUgraphNode next = nullptr;
+      const CUresult status =
+          driver().GraphAddKernelNode(&next, graph, dependencies.data(), dependencies.size(), &description);
+      if (status != CUDA_SUCCESS) std::ranges::for_each(added, driver().GraphDestroyNode);
+      check(status, "add a node to a graph");
+      dependencies = {&added.emplace_back(next), 1};
+    }
+  });
+  return added.empty() ? nullptr : added.back();
 }
 
-std::optional<rewriter::Substitute> check_node(const KernelNode& node, bool has_fold, CUgraphExec executable,
-                                               CUgraphNode kernel_node) {
-  CUfunction handle = kernel_of(node);
-  CUcontext context = node.func ? nullptr : node.ctx;
-  const Kernel* kernel = handle ? count_node_unless_rewritten(handle, context) : nullptr;
-  if (!kernel) return std::nullopt;
-  std::optional<rewriter::Substitute> substitute;
-  try {
-    if (!has_fold) throw Declined("it was put into a graph node that was made for another kernel");
-    const Launch launch{handle,
-                        {node.gridDimX, node.gridDimY, node.gridDimZ, node.blockDimX, node.blockDimY,
-                         node.blockDimZ, node.sharedMemBytes, nullptr, nullptr, 0},
-                        node.kernelParams,
-                        node.extra};
-    const auto stamp = executable ? stamp_in(executable, kernel_node) : *rewriter::hold_stamp();
-    in_context(context,
-               [&](DeviceContext& device) { substitute = substitute_for(launch, *kernel, device, stamp); });
-  } catch (const Declined& declined) {
-    kernel->count_as(Outcome::not_fixed, declined.what(), true);
-    return std::nullopt;
-  }
-  kernel->node_counter->add();
-  return substitute;
+// A graph that is being run cannot gain nodes, so a plan has to fit into those of the first.
+CUresult set_node(CUgraphExec executable, CUgraphNode node, const KernelNode& description,
+                  const std::function<CUresult(CUgraphNode)>& set_original) {
+  const auto chain = chain_of(node);
+  const bool is_planned =
+      plan_node(description, [&](const Kernel& kernel, const Plan& plan, DeviceContext& device) {
+        if (!chain || (!chain->end && !kernel.rewritten))
+          throw Declined("it was put into a graph node that was made for another kernel");
+        if (chain->end && chain->end->keeps_original)
+          throw Declined("its graph node is cooperative or has clusters");
+        NodeMemory unkept;
+        NodeMemory& memory = executable   ? memory_in(executable, chain->nodes.back())
+                             : chain->end ? *chain->end->memory
+                                          : unkept;
+        Calls calls = recorded(plan, device, memory);
+        if (chain->end) {
+          // Without scratch it is slower, has the same bits, and usually needs fewer launches.
+          if (calls.size() >= chain->nodes.size()) calls = recorded(plan, device, memory, false);
+          if (calls.size() >= chain->nodes.size())
+            throw Declined("it needs more launches than the graph node was made for; build the graph again");
+          finish(calls, *chain->end, description, device);
+        }
+        set_calls(executable, *chain, calls, 0);
+      });
+  if (is_planned) return CUDA_SUCCESS;
+  return chain ? set_original_in(executable, *chain, description, set_original) : set_original(node);
 }
 
-KernelNode fold_node(rewriter::Substitute& substitute, void*& parameter) {
-  parameter = &substitute.fold_params;
-  return {substitute.fold,
-          substitute.fold_blocks,
-          1,
-          1,
-          rewriter::kFoldThreads,
-          1,
-          1,
-          0,
-          &parameter,
-          nullptr,
-          nullptr,
-          nullptr};
-}
-
-std::optional<rewriter::Extra> extra_of(CUfunction function, void** parameters) {
-  if (!parameters || !rewriter::failure_notes.load() ||
-      !symbol_of(function).starts_with(rewriter::kNamePrefix))
-    return std::nullopt;
-  std::size_t last = 0;
-  for (std::size_t offset = 0, size = 0;
-       driver().FuncGetParamInfo(function, last + 1, &offset, &size) == CUDA_SUCCESS;)
-    ++last;
-  rewriter::Extra extra{};
-  std::memcpy(&extra, parameters[last], sizeof(extra));
-  return extra;
+void keep_original(const Chain& chain) {
+  if (!chain.end || chain.end->keeps_original) return;
+  Chain changed = chain;
+  changed.end = ChainEnd{chain.end->memory, chain.end->length, true, {}};
+  KernelCall original(original_of(chain));
+  const KernelNode description = original.node();
+  // As if it were set again, so that it is named.
+  plan_node(description, [](const Kernel&, const Plan&, DeviceContext&) {
+    throw Declined("its graph node is cooperative or has clusters");
+  });
+  check(set_original_in(
+            nullptr, changed, description,
+            [&](CUgraphNode first) { return driver().GraphKernelNodeSetParams(first, &description); }),
+        "change a graph's node");
 }
 
 }  // namespace detshim

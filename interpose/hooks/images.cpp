@@ -1,7 +1,7 @@
 // Code being loaded, and the handles that lead back to it.
 #include "interpose/launch/images.h"
-#include "interpose/hooks/handlers.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/binding/define.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/report/log.h"
 
 namespace detshim {
@@ -46,6 +46,8 @@ CUresult on_load_with_options(CUresult (*real)(void**, const void*, unsigned, vo
   return after_load(real(module, image, count, options, values), module, [&] { note_image(*module, image); });
 }
 
+using LoadLibrary = CUresult (*)(void**, const char*, void*, void*, unsigned, void*, void*, unsigned);
+
 template <bool kFromFile>
 CUresult on_load_library(LoadLibrary real, void** library, const char* source, void* jit_options,
                          void* jit_values, unsigned jit_count, void* options, void* values, unsigned count) {
@@ -53,11 +55,6 @@ CUresult on_load_library(LoadLibrary real, void** library, const char* source, v
                     library,
                     [&] { kFromFile ? note_image_file(*library, source) : note_image(*library, source); });
 }
-
-template CUresult on_load_library<false>(LoadLibrary, void**, const char*, void*, void*, unsigned, void*,
-                                         void*, unsigned);
-template CUresult on_load_library<true>(LoadLibrary, void**, const char*, void*, void*, unsigned, void*,
-                                        void*, unsigned);
 
 CUresult on_get_part(CUresult (*real)(void**, void*), void** part, void* whole) {
   return after(real(part, whole), [&] { note_part(*part, whole); });
@@ -75,5 +72,7 @@ CUresult on_get_function(CUresult (*real)(CUfunction*, CUmodule, const char*), C
                          CUmodule module, const char* name) {
   return after(real(function, module, name), [&] { forget_if_reused(*function, name); });
 }
+
+DETSHIM_IMAGE_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

@@ -1,5 +1,7 @@
 // The entry points through which kernels are launched.
-#include "interpose/hooks/handlers.h"
+#include <vector_types.h>
+
+#include "interpose/binding/define.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/loader/known_addresses.h"
 #include "interpose/report/startup.h"
@@ -7,6 +9,13 @@
 
 namespace detshim {
 namespace {
+
+enum class NullStream : std::uint8_t { legacy, per_thread };
+using LaunchFunction = CUresult (*)(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                                    unsigned, CUstream, void**, void**);
+using LaunchExFunction = CUresult (*)(const CUlaunchConfig*, CUfunction, void**, void**);
+using LaunchCooperativeFunction = CUresult (*)(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
+                                               unsigned, unsigned, CUstream, void**);
 
 // Replacements are launched through the legacy entry point, where null means another stream.
 template <NullStream kNull>
@@ -20,9 +29,10 @@ constinit CUlaunchAttribute cooperative{
 }  // namespace
 
 template <NullStream kNull>
-CUresult on_launch(LaunchFunction real, CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   CUstream stream, void** parameters, void** extra) {
+[[gnu::noinline]] CUresult on_launch(LaunchFunction real, CUfunction kernel, unsigned grid_x, unsigned grid_y,
+                                     unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+                                     unsigned shared_bytes, CUstream stream, void** parameters,
+                                     void** extra) {
   const auto original = [&] {
     return real(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, parameters,
                 extra);
@@ -36,8 +46,8 @@ CUresult on_launch(LaunchFunction real, CUfunction kernel, unsigned grid_x, unsi
 }
 
 template <NullStream kNull>
-CUresult on_launch_ex(LaunchExFunction real, const CUlaunchConfig* config, CUfunction kernel,
-                      void** parameters, void** extra) {
+[[gnu::noinline]] CUresult on_launch_ex(LaunchExFunction real, const CUlaunchConfig* config,
+                                        CUfunction kernel, void** parameters, void** extra) {
   const auto original = [&] { return real(config, kernel, parameters, extra); };
   if (!config) return original();
   Launch launch{kernel, *config, parameters, extra};
@@ -46,9 +56,10 @@ CUresult on_launch_ex(LaunchExFunction real, const CUlaunchConfig* config, CUfun
 }
 
 template <NullStream kNull>
-CUresult on_launch_cooperative(LaunchCooperativeFunction real, CUfunction kernel, unsigned grid_x,
-                               unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                               unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters) {
+[[gnu::noinline]] CUresult on_launch_cooperative(LaunchCooperativeFunction real, CUfunction kernel,
+                                                 unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                                 unsigned block_x, unsigned block_y, unsigned block_z,
+                                                 unsigned shared_bytes, CUstream stream, void** parameters) {
   const auto original = [&] {
     return real(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, parameters);
   };
@@ -76,15 +87,6 @@ int on_runtime_launch(int (*real)(const void*, dim3, dim3, void**, std::size_t, 
   return status;
 }
 
-#define DETSHIM_INSTANTIATE(flavour)                                                                       \
-  template CUresult on_launch<flavour>(LaunchFunction, CUfunction, unsigned, unsigned, unsigned, unsigned, \
-                                       unsigned, unsigned, unsigned, CUstream, void**, void**);            \
-  template CUresult on_launch_ex<flavour>(LaunchExFunction, const CUlaunchConfig*, CUfunction, void**,     \
-                                          void**);                                                         \
-  template CUresult on_launch_cooperative<flavour>(LaunchCooperativeFunction, CUfunction, unsigned,        \
-                                                   unsigned, unsigned, unsigned, unsigned, unsigned,       \
-                                                   unsigned, CUstream, void**);
-DETSHIM_INSTANTIATE(NullStream::legacy)
-DETSHIM_INSTANTIATE(NullStream::per_thread)
+DETSHIM_LAUNCH_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

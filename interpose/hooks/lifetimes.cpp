@@ -1,8 +1,8 @@
 // Contexts and modules coming and going.
-#include "interpose/hooks/handlers.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/images.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/report/log.h"
 
 namespace detshim {
@@ -61,5 +61,7 @@ CUresult on_primary_context_release(CUresult (*real)(CUdevice), CUdevice device)
   if (status == CUDA_SUCCESS) best_effort([device] { forget_primary_context(device); });
   return status;
 }
+
+DETSHIM_LIFETIME_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/binding/hooks.h"
-#include "interpose/hooks/handlers.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/summary.h"
 
@@ -61,5 +61,7 @@ CUresult on_get_proc_address_v2(CUresult (*real)(const char*, void**, int, cuuin
                                 void* status) {
   return resolve(real, name, function, version, flags, status);
 }
+
+DETSHIM_LOOKUP_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

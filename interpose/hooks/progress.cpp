@@ -1,5 +1,7 @@
-#include "interpose/hooks/progress.h"
-
+// The ways in which a program learns that the GPU's work is done. Copies are in memory.cpp.
+#include "interpose/binding/define.h"
+#include "interpose/launch/failures.h"
+#include "interpose/launch/gate.h"
 #include "interpose/launch/waiting.h"
 #include "interpose/report/log.h"
 
@@ -17,10 +19,18 @@ CUresult with_record(const Call& call, const Enqueue& enqueue) {
 
 }  // namespace
 
-void HostCall::run(void* call) noexcept {
-  best_effort(report_failures);
-  const auto [function, data] = *static_cast<const HostCall*>(call);
-  function(data);
+// For a function of at most three integers and pointers.
+CUresult on_wait(CUresult (*real)(void*, void*, void*), void* first, void* second, void* third) {
+  const CUresult status = real(first, second, third);
+  report_failures();
+  return status;
+}
+
+CUresult on_graph_launch(CUresult (*real)(void*, void*), void* graph, void* stream) {
+  const Passage passage;
+  const CUresult status = real(graph, stream);
+  report_failures();
+  return status;
 }
 
 // A captured one is seen to when its graph is instantiated.
@@ -53,5 +63,7 @@ CUresult on_stream_callback(CUresult (*real)(CUstream, CUstreamCallback, void*, 
   return with_record(Call{function, data},
                      [&](void* record) { return real(stream, run_once, record, flags); });
 }
+
+DETSHIM_PROGRESS_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

@@ -1,4 +1,5 @@
-// Traces launches, and picks those that a hunt replays.
+#include "interpose/inspect/launches.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/mman.h>
@@ -9,8 +10,9 @@
 #include <map>
 #include <mutex>
 
-#include "interpose/inspect/inspection.h"
-#include "interpose/launch/kernels.h"
+#include "base/lasting.h"
+#include "interpose/inspect/replay.h"
+#include "interpose/inspect/trace_file.h"
 
 namespace detshim::inspect {
 namespace {
@@ -31,7 +33,7 @@ bool makes_random_numbers(std::string symbol) {
 // and first in PyTorch's. Other kernels take a 64-bit number.
 std::uint64_t hash_of_seeds(const Launch& launch, const Kernel& kernel) {
   std::vector<std::uint64_t> words;
-  const auto addresses = parameter_addresses(launch, kernel);
+  const auto addresses = launch.addresses(kernel.offsets, kernel.sizes);
   const bool is_tensorflows = kernel.symbol.find("12PhiloxRandom") != std::string::npos;
   const bool has_state = is_tensorflows || kernel.symbol.find("PhiloxCudaState") != std::string::npos;
   for (std::size_t i = 0; i < addresses.size(); ++i) {
@@ -51,23 +53,23 @@ std::pair<std::uint64_t, Sighting> count(const Launch& launch, const Kernel& ker
     std::uint64_t launches = 0;
     std::map<std::tuple<const Kernel*, std::array<unsigned, 3>, std::array<unsigned, 3>>, Sighting> shapes;
   };
-  static auto* seen = new Seen;
+  auto& seen = immortal<Seen>();
   const LaunchShape shape = launch.shape();
-  const std::scoped_lock lock(seen->mutex);
-  if (seen->launches++ == settings().inspection.most_launches) {
+  const std::scoped_lock lock(seen.mutex);
+  if (seen.launches++ == settings().inspection.most_launches) {
     write({TraceLine::Kind::limit});
     _exit(EXIT_SUCCESS);
   }
-  const auto [found, is_new] = seen->shapes.try_emplace({&kernel, shape.grid, shape.block});
+  const auto [found, is_new] = seen.shapes.try_emplace({&kernel, shape.grid, shape.block});
   Sighting& sighting = found->second;
   if (is_new) {
-    sighting = {seen->shapes.size(), makes_random_numbers(kernel.symbol)};
+    sighting = {seen.shapes.size(), makes_random_numbers(kernel.symbol)};
     write({TraceLine::Kind::kernel, sighting.id, 0,
            fmt::format("{} grid {}, block {}", kernel.symbol, fmt::join(shape.grid, "x"),
                        fmt::join(shape.block, "x"))});
   }
   ++sighting.launches;
-  return {seen->launches, sighting};
+  return {seen.launches, sighting};
 }
 
 // GPU memory has its place in the process's address space too.
@@ -109,6 +111,10 @@ CUresult on_launch(const Launch& launch, const Kernel& kernel, const std::functi
   if (is_hunting() && sighting.launches <= settings().inspection.first_launches)
     return replay(launch, kernel, number, run);
   return run();
+}
+
+void on_node(const Kernel& kernel) {
+  if (is_hunting()) note_skip(kernel.symbol, "it was put into a graph");
 }
 
 }  // namespace detshim::inspect

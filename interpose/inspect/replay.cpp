@@ -1,4 +1,5 @@
-// Runs one launch several times from the same state, and compares all the GPU's memory.
+#include "interpose/inspect/replay.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,16 +9,17 @@
 #include <set>
 #include <utility>
 
+#include "base/lasting.h"
 #include "base/names.h"
 #include "interpose/inspect/call_site.h"
-#include "interpose/inspect/gpu_memory.h"
-#include "interpose/inspect/inspection.h"
-#include "interpose/inspect/memory.h"
+#include "interpose/inspect/trace_file.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/gate.h"
 #include "interpose/launch/images.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/launch/waiting.h"
+#include "interpose/snapshot/allocations.h"
+#include "interpose/snapshot/gpu_memory.h"
 #include "runtime/own_stream.h"
 
 namespace detshim::inspect {
@@ -29,7 +31,7 @@ constexpr std::size_t kMostComparedPages = 1024;
 
 // Any argument, or aligned word in one, may be a pointer.
 bool reaches_host_memory(const Launch& launch, const Kernel& kernel) {
-  const auto addresses = parameter_addresses(launch, kernel);
+  const auto addresses = launch.addresses(kernel.offsets, kernel.sizes);
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= kernel.sizes[i]; at += sizeof(CUdeviceptr)) {
       CUdeviceptr word = 0;
@@ -41,11 +43,11 @@ bool reaches_host_memory(const Launch& launch, const Kernel& kernel) {
 }
 
 void check_safety(const Launch& launch, const Kernel& kernel, const Passage& passage) {
-  static auto* devices = new std::pair<std::mutex, std::set<CUdevice>>;
-  const std::scoped_lock lock(devices->first);
+  auto& devices = immortal<std::pair<std::mutex, std::set<CUdevice>>>();
+  const std::scoped_lock lock(devices.first);
   if (!passage.is_outermost()) throw Declined("it runs inside one of detshim's own remedies");
-  if (CUdevice device = 0; driver().CtxGetDevice(&device) == CUDA_SUCCESS) devices->second.insert(device);
-  if (devices->second.size() > 1) throw Declined("the process uses several GPUs; hunt on one");
+  if (CUdevice device = 0; driver().CtxGetDevice(&device) == CUDA_SUCCESS) devices.second.insert(device);
+  if (devices.second.size() > 1) throw Declined("the process uses several GPUs; hunt on one");
   const std::string family = family_of(kernel.symbol);
   for (const char* word :
        {"nccl", "nvshmem", "symmetric_memory", "all_reduce", "AllReduce", "multimem", "AllToAll"}) {
@@ -55,30 +57,19 @@ void check_safety(const Launch& launch, const Kernel& kernel, const Passage& pas
   if (reaches_host_memory(launch, kernel)) throw Declined("it is given host-mapped or managed memory");
 }
 
-// While it lives, the variables of a kernel's module count as the program's memory.
-class Variables {
- public:
-  Variables(const Launch& launch, const Kernel& kernel, unsigned long long context) {
-    const Examination code =
-        examine(launch.handle, kernel.is_function, kernel.symbol, architecture_in(nullptr), true);
-    if (code.variables.empty()) return;
-    CUmodule module = module_of(launch.handle, kernel);
-    for (const std::string& name : code.variables) {
-      CUdeviceptr start = 0;
-      std::size_t bytes = 0;
-      if (driver().ModuleGetGlobal(&start, &bytes, module, name.c_str()) != CUDA_SUCCESS) continue;
-      note_allocation(starts_.emplace_back(start), bytes, context);
-    }
+NotedVariables::Spans variables_of(const Launch& launch, const Kernel& kernel) {
+  const Examination code =
+      examine(launch.handle, kernel.is_function, kernel.symbol, architecture_in(nullptr), true);
+  NotedVariables::Spans spans;
+  CUmodule module = code.variables.empty() ? nullptr : module_of(launch.handle, kernel);
+  for (const std::string& name : code.variables) {
+    CUdeviceptr start = 0;
+    std::size_t bytes = 0;
+    if (driver().ModuleGetGlobal(&start, &bytes, module, name.c_str()) == CUDA_SUCCESS)
+      spans.emplace_back(start, bytes);
   }
-  ~Variables() {
-    for (const CUdeviceptr start : starts_) forget_allocation(start);
-  }
-  Variables(const Variables&) = delete;
-  Variables& operator=(const Variables&) = delete;
-
- private:
-  std::vector<CUdeviceptr> starts_;
-};
+  return spans;
+}
 
 // The kernel is running as the program launched it, and memory is as it should be.
 struct Unfinished : std::runtime_error {
@@ -146,17 +137,17 @@ std::string remedy_for(const Kernel& kernel) {
 
 CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number,
                 const std::function<CUresult()>& run) {
-  static auto* guilty = new std::set<const Kernel*>;
+  auto& guilty = immortal<std::set<const Kernel*>>();
   const Passage passage(Passage::Kind::alone);
   std::optional<CUresult> status;
   const std::function<CUresult()> run_and_note = [&] { return *(status = run()); };
   try {
     check_safety(launch, kernel, passage);
     require_gpu_alone();
-    if (guilty->contains(&kernel)) return run_and_note();
+    if (guilty.contains(&kernel)) return run_and_note();
     const auto stream = own_stream();
     enqueue(stream.get(), [&](Queue& queue) {
-      const Variables variables(launch, kernel, queue.context().id());
+      const NotedVariables variables(variables_of(launch, kernel), queue.context().id());
       MemoryState memory(queue, stream.get());
       Replay replay(memory, run_and_note);
       const std::vector<std::size_t> pages = replay.run_until_different(kRuns);
@@ -164,7 +155,7 @@ CUresult replay(const Launch& launch, const Kernel& kernel, std::uint64_t number
       if (pages.empty()) return;
       const Difference difference = replay.measure(pages, demangle(kernel.symbol));
       if (is_bookkeeping(kernel, difference)) return;
-      guilty->insert(&kernel);
+      guilty.insert(&kernel);
       write({.kind = TraceLine::Kind::find,
              .text = to_json({kernel.symbol, kernel.sizes, kernel.library, number, framework_op(),
                               python_line(), difference, remedy_for(kernel)})});

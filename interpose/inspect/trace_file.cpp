@@ -8,7 +8,9 @@
 #include <mutex>
 #include <set>
 
-#include "interpose/inspect/inspection.h"
+#include "base/lasting.h"
+#include "formats/settings.h"
+#include "interpose/inspect/trace_file.h"
 #include "interpose/report/log.h"
 
 namespace detshim::inspect {
@@ -63,10 +65,10 @@ void write(TraceLine line) {
 }
 
 void note_skip(std::string_view symbol, std::string_view why) {
-  static auto* noted = new std::pair<std::mutex, std::set<std::string>>;
+  auto& noted = immortal<std::pair<std::mutex, std::set<std::string>>>();
   const std::string text = fmt::format("{} {}", symbol, why);
-  const std::scoped_lock lock(noted->first);
-  if (noted->second.insert(text).second) write({.kind = TraceLine::Kind::skip, .text = text});
+  const std::scoped_lock lock(noted.first);
+  if (noted.second.insert(text).second) write({.kind = TraceLine::Kind::skip, .text = text});
 }
 
 }  // namespace detshim::inspect

@@ -7,10 +7,11 @@
 #include <mutex>
 #include <optional>
 
+#include "base/lasting.h"
 #include "base/once.h"
-#include "interpose/inspect/inspection.h"
 #include "interpose/launch/gate.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/launch/kernel.h"
+#include "interpose/launch/observers.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
@@ -50,10 +51,7 @@ struct Contexts {
   std::map<CUdevice, unsigned long long> primaries;
 };
 
-Contexts& contexts() {
-  static auto* all = new Contexts;
-  return *all;
-}
+Contexts& contexts() { return immortal<Contexts>(); }
 
 unsigned long long id_of(CUcontext context) {
   unsigned long long id = 0;
@@ -104,7 +102,7 @@ void prepare_context(CUcontext context) {
   const ContextScope scope(context);
   note_architecture();
   note_gpu();
-  if (settings().mode != Mode::audit || inspect::is_hunting()) state->set_up();
+  if (settings().mode != Mode::audit || is_hunting()) state->set_up();
 }
 
 bool has_mixed_gpus() { return is_mixed.load(std::memory_order_relaxed); }
@@ -157,14 +155,16 @@ void enqueue(CUstream stream, const std::function<void(Queue&)>& work) {
   });
 }
 
+void count_if_slowed(const Queue& queue) {
+  if (!queue.ran_short()) return;
+  tally(Outcome::slowed, "replacements short of scratch", "same results, far slower; raise DETSHIM_SCRATCH")
+      .add();
+}
+
 void enqueue_replacement(CUstream stream, const std::function<void(Queue&)>& work) {
   enqueue(stream, [&work](Queue& queue) {
     work(queue);
-    if (queue.ran_short()) {
-      tally(Outcome::slowed, "replacements short of scratch",
-            "same results, far slower; raise DETSHIM_SCRATCH")
-          .add();
-    }
+    count_if_slowed(queue);
   });
 }
 

@@ -30,7 +30,10 @@ void in_context(CUcontext context, const std::function<void(DeviceContext&)>& wo
 // The same with a queue on `stream`, in the stream's own context.
 void enqueue(CUstream stream, const std::function<void(Queue&)>& work);
 
-// Like enqueue, for a replacement, which a lack of scratch slows down.
+// A lack of scratch slows a replacement down.
+void count_if_slowed(const Queue& queue);
+
+// Both, for the replacement of a library's call.
 void enqueue_replacement(CUstream stream, const std::function<void(Queue&)>& work);
 
 // Notes which device `context` is the primary one of.

@@ -1,45 +1,22 @@
 #include "interpose/launch/dispatch.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <bit>
 #include <memory>
-#include <tuple>
 #include <variant>
-#include <vector>
 
-#include "formats/settings.h"
-#include "interpose/inspect/inspection.h"
 #include "interpose/launch/contexts.h"
+#include "interpose/launch/failures.h"
 #include "interpose/launch/gate.h"
-#include "interpose/launch/kernels.h"
-#include "interpose/launch/rewrites.h"
+#include "interpose/launch/observers.h"
+#include "interpose/launch/remedy.h"
+#include "interpose/launch/verdicts.h"
 #include "interpose/launch/verify.h"
 #include "interpose/report/startup.h"
-#include "replacements/replacements.h"
 
 namespace detshim {
 namespace {
 
-constexpr char kMismatch[] = "its replacement gives another result, so the original's was kept";
-
 constinit thread_local int vouching = 0;
-
-// A replacement runs in plain stream order, so it can do without hints and the original's own grid shape. It
-// cannot stand in for an attribute that signals something else.
-void check_attributes(std::span<const CUlaunchAttribute> attributes) {
-  constexpr int kPreferredClusterDimension = 11;  // newer than the oldest supported cuda.h
-  constexpr int kPreferredCarveout = 14;
-  for (const CUlaunchAttribute& attribute : attributes) {
-    const int id = attribute.id;
-    const bool is_hint =
-        id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT;
-    if (!is_hint && id != kPreferredClusterDimension && id != kPreferredCarveout) {
-      throw Declined(fmt::format("it was launched with attribute {}, which a replacement cannot honour", id));
-    }
-  }
-}
 
 // Where a kernel is to run: on a stream, or else in a context. Null is the current one.
 using Place = std::variant<CUstream, CUcontext>;
@@ -101,77 +78,26 @@ bool needs_counting_only(const Kernel& kernel) {
 }
 
 // Returns false if the original must run after all. `original` launches it, for verification.
-// A driver error goes to the program: once part of a replacement is enqueued, the original must not run.
-bool redirect(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {
-  // The driver rejects an empty grid, and the program may count on that.
-  if (launch.grid_blocks() == 0) {
-    kernel.count_as(Outcome::clean, "its grid is empty");
-    return false;
-  }
-  if (kernel.trial && kernel.trial->has_failed) {
-    kernel.count_as(Outcome::mismatch, kMismatch);
-    return false;
-  }
-  try {
-    check_attributes(launch.attributes());
-    if (kernel.rewritten) {
-      launch_rewritten(launch, kernel);
-      kernel.counter->add();
-      return true;
-    }
-    const auto addresses = parameter_addresses(launch, kernel);
-    const Arguments arguments(kernel.match, kernel.sizes, addresses, launch.shape());
-    const Plan plan = plan_replacement(arguments);
-    const auto replacement = [&] {
-      enqueue_replacement(launch.config.hStream, [&](Queue& queue) {
-        const Launch whole{launch.handle, launch.config, const_cast<void**>(addresses.data()), nullptr};
-        queue.stand_in_for(whole);
+bool apply_on_stream(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {
+  const auto place = [&](const Plan& plan) {
+    bool is_kept = true;
+    enqueue(launch.config.hStream, [&](Queue& queue) {
+      if (needs_verifying(kernel)) {
+        is_kept = run_both(kernel, plan, queue, original);
+      } else {
         plan.enqueue(queue);
-      });
-    };
-    if (!needs_verifying(kernel)) {
-      replacement();
-    } else if (!run_both(kernel, plan.footprints, launch.config.hStream, replacement, original)) {
-      kernel.count_as(Outcome::mismatch, kMismatch);
-      return true;
-    }
-  } catch (const Declined& declined) {
-    kernel.count_as(
-        !kernel.rewritten && kernel.match.signature->harmless ? Outcome::vouched : Outcome::not_fixed,
-        declined.what());
-    return false;
-  } catch (const DriverError& error) {
-    // Many programs never look at a launch's status.
-    tally(Outcome::not_fixed, family_of(kernel.symbol),
-          fmt::format("its launch failed, leaving no result: {}", error.what()))
-        .add();
-    throw;
-  }
-  kernel.counter->add();
-  return true;
+      }
+      count_if_slowed(queue);
+    });
+    return is_kept;
+  };
+  const bool is_done = apply_remedy(launch, kernel, false, std::cref(place));
+  // A launch can wait too, as under CUDA_LAUNCH_BLOCKING.
+  if (kernel.rewritten) report_failures();
+  return is_done;
 }
 
 }  // namespace
-
-std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel) {
-  std::vector<const void*> addresses(kernel.sizes.size());
-  if (addresses.empty() || (launch.parameters && !launch.extra)) {
-    std::copy_n(launch.parameters, addresses.size(), addresses.begin());
-    return addresses;
-  }
-  const char* buffer = nullptr;
-  std::size_t size = 0;
-  for (void** item = launch.extra; item && *item != CU_LAUNCH_PARAM_END; item += 2) {
-    const auto tag = reinterpret_cast<std::uintptr_t>(item[0]);
-    if (tag == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<const char*>(item[1]);
-    if (tag == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) size = *static_cast<const std::size_t*>(item[1]);
-  }
-  if (launch.parameters || !buffer || size < kernel.offsets.back() + kernel.sizes.back()) {
-    throw Declined("its arguments are missing, cut short or given twice");
-  }
-  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = buffer + kernel.offsets[i];
-  return addresses;
-}
 
 CUresult dispatch(const Launch& launch, const std::function<CUresult()>& original) {
   if (dropped_launch_stream) {
@@ -183,19 +109,27 @@ CUresult dispatch(const Launch& launch, const std::function<CUresult()>& origina
   const auto run = [&] {
     const Passage passage(needs_verifying(*kernel) ? Passage::Kind::alone : Passage::Kind::shared);
     if (!count_unless_redirected(*kernel))
-      return redirect(launch, *kernel, original) ? CUDA_SUCCESS : original();
+      return apply_on_stream(launch, *kernel, original) ? CUDA_SUCCESS : original();
     if (needs_counting_only(*kernel)) counters_by_handle.insert(launch.handle, kernel->counter);
     return original();
   };
-  return kernel->is_inspected ? inspect::on_launch(launch, *kernel, run) : run();
+  return kernel->is_inspected ? kObservers.on_launch(launch, *kernel, run) : run();
 }
 
-const Kernel* count_node_unless_rewritten(CUfunction handle, CUcontext context) {
-  const Kernel* kernel = kernel_for(handle, context);
-  if (kernel && inspect::is_hunting()) inspect::note_skip(kernel->symbol, "it was put into a graph");
-  if (!kernel || (kernel->rewritten && !is_vouched(*kernel))) return kernel;
-  (is_vouched(*kernel) ? kernel->vouched_counter : kernel->node_counter)->add();
-  return nullptr;
+bool dispatch_node(const Launch& launch, CUcontext context, const Recorder& record) {
+  const Kernel* kernel = kernel_for(launch.handle, context);
+  if (!kernel) return false;
+  if (kernel->is_inspected) kObservers.on_node(*kernel);
+  if (!kernel->redirects || is_vouched(*kernel)) {
+    (is_vouched(*kernel) ? kernel->vouched_counter : kernel->node_counter)->add();
+    return false;
+  }
+  return apply_remedy(launch, *kernel, true, [&](const Plan& plan) {
+    go_unverified(*kernel, "they were put into a graph", [&] {
+      in_context(context, [&](DeviceContext& device) { record(*kernel, plan, device); });
+    });
+    return true;
+  });
 }
 
 [[gnu::hot]] Vouching::Vouching() { ++vouching; }

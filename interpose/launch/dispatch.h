@@ -6,24 +6,23 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <tuple>
-#include <vector>
 
-#include "interpose/launch/kernels.h"
-#include "kernel_db/arguments.h"
-#include "runtime/launch.h"
+#include "interpose/launch/kernel.h"
+#include "runtime/device_context.h"
+#include "runtime/plan.h"
 
 namespace detshim {
 
-// Throws Declined if they are not all there.
-std::vector<const void*> parameter_addresses(const Launch& launch, const Kernel& kernel);
-
-// Returns the kernel if it is one to rewrite. Any other is counted here.
-const Kernel* count_node_unless_rewritten(CUfunction handle, CUcontext context);
-
 // `original` makes the launch as the program asked for it.
 CUresult dispatch(const Launch& launch, const std::function<CUresult()>& original);
+
+// Turns a plan into graph nodes, while the context is current. Throws Declined if it cannot.
+using Recorder = std::function<void(const Kernel&, const Plan&, DeviceContext&)>;
+
+// The same for a kernel node that is set by hand. A null context is the current one. Returns whether a plan
+// was recorded in its place.
+bool dispatch_node(const Launch& launch, CUcontext context, const Recorder& record);
 
 // Set while stream_used_by() drops this thread's launches.
 inline constinit thread_local std::optional<CUstream>* dropped_launch_stream = nullptr;

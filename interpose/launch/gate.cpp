@@ -3,7 +3,8 @@
 #include <atomic>
 #include <shared_mutex>
 
-#include "interpose/launch/kernels.h"
+#include "base/lasting.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/launch/waiting.h"
 
 namespace detshim {
@@ -13,10 +14,7 @@ constinit std::atomic<bool> shares_memory{false};
 constinit thread_local int depth = 0;
 constinit thread_local bool is_alone = false;
 
-std::shared_timed_mutex& gate() {
-  static auto* one = new std::shared_timed_mutex;
-  return *one;
-}
+std::shared_timed_mutex& gate() { return immortal<std::shared_timed_mutex>(); }
 
 }  // namespace
 

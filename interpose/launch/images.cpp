@@ -11,27 +11,21 @@
 #include <utility>
 
 #include "base/handle_cache.h"
+#include "base/lasting.h"
 #include "base/names.h"
 #include "gpu_code/image.h"
-#include "interpose/inspect/inspection.h"
+#include "interpose/launch/observers.h"
+#include "interpose/launch/registered_fatbins.h"
+#include "interpose/launch/xla_scatters.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
-#include "interpose/steer/xla.h"
 #include "runtime/driver.h"
 
 namespace detshim {
 namespace {
 
 constexpr char kImageNotFound[] = "its image could not be found";
-
-// What nvcc registers with the runtime in place of a fatbin.
-struct Wrapper {
-  static constexpr std::uint32_t kMagic = 0x466243b1;
-  std::uint32_t magic;
-  std::uint32_t version;
-  const char* fatbin;
-};
 
 // A library's code is loaded for all the GPUs at once, and perhaps with no context current.
 const std::set<int>& visible_architectures() {
@@ -94,7 +88,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     };
     if (!is_constant_ && std::ranges::any_of(found, may_be_rewritten))
       kept_ptx_ = ptx_of(image_at(image), architecture_);
-    if (inspect::is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture_);
+    if (is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture_);
     for (const auto& [symbol, finding] : found) {
       Known& known = kernels_[symbol];
       // Copies of one template are the same code.
@@ -171,10 +165,7 @@ struct Images {
   std::map<std::pair<std::string, std::uintptr_t>, std::shared_ptr<Code>> by_library;
 };
 
-Images& known_images() {
-  static auto* all = new Images;
-  return *all;
-}
+Images& known_images() { return immortal<Images>(); }
 
 std::shared_ptr<Code> code_of(const void* handle) {
   const std::scoped_lock lock(known_images().mutex);
@@ -196,24 +187,11 @@ void note(const void* handle, Bytes image, bool is_constant) {
   if (std::exchange(known_images().by_handle[handle], code)) known_images().wholes.clear();
 }
 
-// CUDA 11's runtime loads modules by a private route, but their wrappers are among their library's variables.
 std::shared_ptr<Code> code_registered_by(const Module& module) {
   const std::scoped_lock lock(known_images().mutex);
   auto& code = known_images().by_library[{module.path, module.begin}];
-  if (code) return code;
-  std::vector<Bytes> fatbins;
-  const std::uint32_t magic = Wrapper::kMagic;
-  for (const Bytes segment : module.variables) {
-    const auto next = [&](std::size_t from) {
-      return find_in(segment, {reinterpret_cast<const char*>(&magic), sizeof(magic)}, from);
-    };
-    for (std::size_t at = next(0); at != Bytes::npos && at + sizeof(Wrapper) <= segment.size();
-         at = next(at + 1)) {
-      const Bytes rest = module.constants_from(read_at<Wrapper>(segment, at, "a wrapper").fatbin);
-      if (rest.starts_with(kFatbinMagic)) fatbins.push_back(rest);
-    }
-  }
-  return code = std::make_shared<Code>(std::move(fatbins), true);
+  if (!code) code = std::make_shared<Code>(fatbins_registered_by(module), true);
+  return code;
 }
 
 Examination started_in(const Module& module) {
@@ -228,10 +206,7 @@ Examination started_in(const Module& module) {
 void note_image(const void* handle, const void* image) {
   // An image comes without a length. The driver has accepted it, so its own headers can be believed.
   constexpr std::size_t kUnknownLength = std::size_t{1} << 40;
-  std::uint32_t magic = 0;
-  std::memcpy(&magic, image, sizeof(magic));
-  const char* start =
-      magic == Wrapper::kMagic ? static_cast<const Wrapper*>(image)->fatbin : static_cast<const char*>(image);
+  const char* start = unwrapped(image);
   note(handle, {start, kUnknownLength}, is_constant(start));
 }
 

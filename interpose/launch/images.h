@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "gpu_code/finding.h"
+#include "interpose/launch/kernel.h"
 
 namespace detshim {
 
@@ -28,8 +29,6 @@ void forget_libraries();
 
 // Whether the driver has given this handle out before, for code that it was not seen to unload.
 bool is_noted(const void* handle);
-
-struct Kernel;
 
 struct Examination {
   std::string library;         // that holds the kernel's code, or else that launched it

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "formats/settings.h"
 #include "interpose/launch/contexts.h"
-#include "interpose/launch/rewrites.h"
 #include "interpose/launch/waiting.h"
 #include "rewrite/analysis/ordering.h"
 
@@ -20,7 +20,13 @@ bool waits(const std::string& symbol, const Examination& examination) {
 
 }  // namespace
 
-void load_ahead_of(CUfunction handle, const Kernel& kernel, const Examination& examination) {
+const rewriter::CodeCache& code_cache() {
+  static const auto* cache = new rewriter::CodeCache(settings().cache_folder);
+  return *cache;
+}
+
+void load_ahead_of(CUfunction handle, const Kernel& kernel, const Examination& examination,
+                   RewrittenBeside rewritten_beside) {
   // A signature's kernel is a framework's, which has hundreds of neighbours and waits only for its own
   // blocks.
   if (kernel.match.signature || !examination.finding || !examination.finding->may_wait) return;
@@ -42,7 +48,7 @@ void load_ahead_of(CUfunction handle, const Kernel& kernel, const Examination& e
 void before_load() {
   if (may_hold_waiting_work() && !is_any_capturing() && !wait_for_gpu()) {
     throw Declined(fmt::format(
-        "its rewritten form cannot be loaded while the GPU is busy, and work that may be waiting for this "
+        "its rewritten variant cannot be loaded while the GPU is busy, and work that may be waiting for this "
         "launch did not end in {} s; launch it once beforehand",
         kPatience.count()));
   }

@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/lasting.h"
 #include "runtime/driver.h"
 
 namespace detshim {
@@ -72,7 +73,7 @@ CUresult end_capture(const std::function<CUresult()>& call) {
 }
 
 bool wait_for_gpu() {
-  static auto* latest = new std::map<CUcontext, std::shared_ptr<Wait>>;
+  auto& latest = immortal<std::map<CUcontext, std::shared_ptr<Wait>>>();
   const std::scoped_lock lock(starting);
   if (is_any_capturing()) return false;
   if (!may_hold_waiting_work()) {
@@ -81,7 +82,7 @@ bool wait_for_gpu() {
   }
   CUcontext context = nullptr;
   check(driver().CtxGetCurrent(&context), "get the current context");
-  std::shared_ptr<Wait>& wait = (*latest)[context];
+  std::shared_ptr<Wait>& wait = latest[context];
   if (wait && !wait->status()) return false;
   wait = Wait::start(context);
   const auto status = wait->status();

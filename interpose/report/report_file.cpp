@@ -15,6 +15,9 @@
 #include <set>
 #include <utility>
 
+#include "base/lasting.h"
+#include "base/replace_file.h"
+#include "formats/job.h"
 #include "formats/setup.h"
 #include "interpose/report/log.h"
 
@@ -42,8 +45,6 @@ std::string program_name() {
   return executable;
 }
 
-[[noreturn]] void fail() { throw std::system_error(errno, std::generic_category()); }
-
 // A process holds a lock on its report, so that one with the same path can tell.
 bool is_held_by_another(int file) { return flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; }
 
@@ -64,7 +65,7 @@ class ReportFile {
     note_variables();
     try {
       if (path_.empty()) claim();
-      replace(to_json(report));
+      replace_file(path_, to_json(report), fmt::format(".{}.", path_.filename().string()), 0666, &held_);
     } catch (const std::system_error& error) {
       if (std::exchange(has_failed_, true)) return;
       log(LogLevel::quiet, fmt::format("error: cannot write the report {}: {}",
@@ -104,24 +105,6 @@ class ReportFile {
                     path_.string()));
   }
 
-  void replace(std::string_view text) {
-    const fs::path draft =
-        path_.parent_path() / fmt::format(".{}.{}.{}", path_.filename().string(), report.host, report.pid);
-    const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (file < 0) fail();
-    flock(file, LOCK_EX | LOCK_NB);
-    for (ssize_t done = 0; !text.empty() && (done >= 0 || errno == EINTR);
-         text.remove_prefix(std::max(done, ssize_t{0}))) {
-      done = ::write(file, text.data(), text.size());
-    }
-    const bool replaced = text.empty() && rename(draft.c_str(), path_.c_str()) == 0;
-    const int error = errno;
-    if (!replaced) unlink(draft.c_str());
-    close(replaced ? std::exchange(held_, file) : file);
-    errno = error;
-    if (!replaced) fail();
-  }
-
   fs::path path_;
   int held_ = -1;
   bool has_failed_ = false;
@@ -142,13 +125,12 @@ void note_exit_status(int status, void* report_file) noexcept {
 
 void with_file(const std::function<void(ReportFile&)>& change) {
   if (settings().report_path.empty()) return;
-  static auto* file = [] {
-    auto* made = new ReportFile;
-    on_exit(note_exit_status, made);
-    return made;
-  }();
-  const std::scoped_lock lock(file->mutex);
-  change(*file);
+  struct WatchedFile : ReportFile {
+    WatchedFile() { on_exit(note_exit_status, static_cast<ReportFile*>(this)); }
+  };
+  ReportFile& file = immortal<WatchedFile>();
+  const std::scoped_lock lock(file.mutex);
+  change(file);
 }
 
 // The frameworks and NVIDIA's wheels that are installed beside a library.

@@ -7,6 +7,7 @@
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
 #include "interpose/report/summary.h"
+#include "replacements/specs.h"
 
 namespace detshim {
 namespace {
@@ -18,7 +19,7 @@ void count_as_ignored(std::string_view variable) {
 }
 
 const Database* load_and_report() {
-  const auto* database = new Database(settings().database_paths);
+  const auto* database = new Database(all_replacements(), settings().database_paths);
   note_setup("database", fmt::format("{:016x}", database->hash()));
   enable_summary();
   std::vector<std::string> errors = settings().errors;
@@ -32,9 +33,8 @@ const Database* load_and_report() {
   std::set<std::string> ignored = settings().refused;
   if (!database->errors().empty()) ignored.insert("DETSHIM_DB");
   if (!unknown_ids.empty()) ignored.insert("DETSHIM_DISABLE");
-  for (const char* name :
-       {"DETSHIM_MODE", "DETSHIM_SCRATCH", "DETSHIM_XLA", "DETSHIM_DB", "DETSHIM_DISABLE"}) {
-    if (ignored.contains(name)) count_as_ignored(name);
+  for (const Setting& setting : all_settings()) {
+    if (setting.changes_bits() && ignored.contains(setting.variable)) count_as_ignored(setting.variable);
   }
   return database;
 }

@@ -11,7 +11,6 @@
 
 #include "base/lasting.h"
 #include "base/names.h"
-#include "interpose/launch/rewrites.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
@@ -26,10 +25,7 @@ struct Ledger {
   std::atomic<std::size_t> quiet_entries{0};
 };
 
-Ledger& ledger() {
-  static auto* all = new Ledger;
-  return *all;
-}
+Ledger& ledger() { return immortal<Ledger>(); }
 
 // A forked child inherits the counts, but they are its parent's to report.
 constinit std::atomic<pid_t> summary_process{0};
@@ -88,24 +84,6 @@ bool has_gpu_mappings() {
   return false;
 }
 
-[[gnu::destructor]] void at_exit() noexcept {
-  try {
-    if (summary_process.load() == 0 && has_gpu_mappings() && settings().mode != Mode::off) {
-      summary_process.store(getpid());
-      tally(Outcome::not_fixed, "hooks",
-            "this process used CUDA by a route that bypasses detshim, such as a library opened with "
-            "RTLD_DEEPBIND; nothing was checked")
-          .add();
-    }
-    if (summary_process.load() != getpid()) return;
-    report_failures();
-    save(Report::State::exited);
-    for (const std::string& line : summarise(counts())) log(LogLevel::summary, line);
-  } catch (const std::exception& error) {
-    log_failure("the summary", error.what());
-  }
-}
-
 }  // namespace
 
 void Tally::announce() {
@@ -145,6 +123,24 @@ void enable_summary() {
     if (stops_strict_mode(entry.outcome)) stop_at(entry);
   }
   save(Report::State::running);
+}
+
+void print_summary(void (*count_the_rest)()) noexcept {
+  try {
+    if (summary_process.load() == 0 && has_gpu_mappings() && settings().mode != Mode::off) {
+      summary_process.store(getpid());
+      tally(Outcome::not_fixed, "hooks",
+            "this process used CUDA by a route that bypasses detshim, such as a library opened with "
+            "RTLD_DEEPBIND; nothing was checked")
+          .add();
+    }
+    if (summary_process.load() != getpid()) return;
+    count_the_rest();
+    save(Report::State::exited);
+    for (const std::string& line : summarise(counts())) log(LogLevel::summary, line);
+  } catch (const std::exception& error) {
+    log_failure("the summary", error.what());
+  }
 }
 
 void stop(std::string_view why) {

@@ -41,6 +41,9 @@ bool count_if_left_alone(std::string_view id);
 // From now on this process has a report and prints a summary at exit.
 void enable_summary();
 
+// At exit. It calls `count_the_rest` first, unless this process has no summary.
+void print_summary(void (*count_the_rest)()) noexcept;
+
 // Ends the process as strict mode does, in any mode, with `why` as its error.
 [[noreturn]] void stop(std::string_view why);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/settings.h"
-#include "interpose/steer/handlers.h"
+#include "interpose/binding/define.h"
 
 namespace detshim::compilers {
 namespace {
@@ -61,5 +61,7 @@ CUresult on_link_file(CUresult (*real)(void*, CUjitInputType, const char*, unsig
   return with_line_info(type, count, options, values,
                         [&](auto... all) { return real(state, type, path, all...); });
 }
+
+DETSHIM_COMPILER_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::compilers

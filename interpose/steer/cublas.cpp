@@ -2,10 +2,13 @@
 #include <algorithm>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/report/summary.h"
-#include "interpose/steer/handlers.h"
 
 namespace detshim::cublas {
+
+// A cublasLtMatmulHeuristicResult_t, so that the build needs no cuBLAS.
+using Heuristic = std::array<std::byte, 96>;
 
 int on_set_atomics_mode(int (*real)(void*, int), void* handle, int mode) {
   constexpr int kNotAllowed = 0;
@@ -26,5 +29,7 @@ int on_get_heuristic(int (*real)(void*, void*, void*, void*, void*, void*, void*
   counter.add();
   return status;
 }
+
+DETSHIM_CUBLAS_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cublas

@@ -6,13 +6,17 @@
 #include <set>
 #include <tuple>
 
+#include "base/lasting.h"
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/summary.h"
-#include "interpose/steer/handlers.h"
 
 namespace detshim::cusparse {
 namespace {
+
+// The last argument of a product: where its buffer's size goes, or the buffer.
+enum class Step : unsigned char { size, prepare, run };
 
 constexpr int kAsItIs = 0;
 constexpr int kConjugateTranspose = 2;
@@ -50,10 +54,7 @@ struct Sized {
   std::set<Product> products;
 };
 
-Sized& sized() {
-  static auto* all = new Sized;
-  return *all;
-}
+Sized& sized() { return immortal<Sized>(); }
 
 // `call` takes the algorithm and the last argument. `choose` gives the deterministic algorithm, if any.
 template <Step kStep, class Call, class Choose>
@@ -127,15 +128,6 @@ int on_destroy_matrix(int (*real)(void*), void* matrix) {
   return real(matrix);
 }
 
-#define DETSHIM_INSTANTIATE(step)                                                                           \
-  template int on_matrix_vector<step>(                                                                      \
-      int (*)(void*, int, void*, void*, void*, void*, void*, int, int, void*), void*, int, void*, void*,    \
-      void*, void*, void*, int, int, void*);                                                                \
-  template int on_matrix_matrix<step>(                                                                      \
-      int (*)(void*, int, int, void*, void*, void*, void*, void*, int, int, void*), void*, int, int, void*, \
-      void*, void*, void*, void*, int, int, void*);
-DETSHIM_INSTANTIATE(Step::size)
-DETSHIM_INSTANTIATE(Step::prepare)
-DETSHIM_INSTANTIATE(Step::run)
+DETSHIM_CUSPARSE_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cusparse

@@ -6,9 +6,11 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/lasting.h"
 #include "base/libc_dlsym.h"
+#include "formats/library_variables.h"
 #include "formats/settings.h"
-#include "interpose/launch/kernels.h"
+#include "interpose/launch/kernel.h"
 #include "interpose/report/log.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): Python's
@@ -17,32 +19,32 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void Py_Initialize();
 namespace detshim {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, 3> kPins{
-    {{"TORCHINDUCTOR_FORCE_FILTER_REDUCTION_CONFIGS", "1"},
-     {"TORCHINDUCTOR_DYNAMIC_SCALE_RBLOCK", "0"},
-     {"TORCHINDUCTOR_SHAPE_PADDING", "0"}}};
+bool is_set_for_python(const LibraryVariable& row, const Settings& settings) {
+  return row.pinning == Pinning::at_python_start && !settings.leaves_alone(row.id);
+}
 
-// Python copies the environment when it starts and never calls getenv, so these have to be set before.
-// TORCHINDUCTOR_DETERMINISTIC will not do: PyTorch 2.11 clears it after the first frame that it compiles.
 [[gnu::constructor]] void pin_choices() noexcept {
   if (!Py_Initialize) return;
   best_effort([] {
     // Not settings(), which a script can still change.
     const Settings at_start = read_settings(environ);
-    if (at_start.mode == Mode::off || at_start.leaves_alone(kCompileSteering)) return;
-    for (const auto& [name, value] : kPins) setenv(name, value, 0);
+    if (at_start.mode == Mode::off) return;
+    for (const LibraryVariable& row : kLibraryVariables) {
+      if (is_set_for_python(row, at_start)) setenv(row.name, row.safe[0], 0);
+    }
   });
 }
 
 // Without Python, compiled kernels were tuned ahead of time and the pins mean nothing.
 void report_missing_pins() {
-  if (settings().leaves_alone(kCompileSteering) || !libc_dlsym()(RTLD_DEFAULT, "Py_Initialize")) return;
-  for (const auto& [name, pinned] : kPins) {
-    const char* value = std::getenv(name);
-    if (value && std::string_view(value) == pinned) continue;
-    tally(Outcome::not_fixed, kCompileSteering,
-          value ? fmt::format("your {}={} is kept", name, value)
-                : fmt::format("Python did not get {}={}; set it for the job", name, pinned))
+  if (!libc_dlsym()(RTLD_DEFAULT, "Py_Initialize")) return;
+  for (const LibraryVariable& row : kLibraryVariables) {
+    if (!is_set_for_python(row, settings())) continue;
+    const char* value = std::getenv(row.name);
+    if (value && std::string_view(value) == row.safe[0]) continue;
+    tally(Outcome::not_fixed, row.id,
+          value ? fmt::format("your {}={} is kept", row.name, value)
+                : fmt::format("Python did not get {}={}; set it for the job", row.name, row.safe[0]))
         .add();
   }
 }
@@ -53,7 +55,7 @@ void watch_for_timed_forms(CUfunction handle, const Kernel& kernel) {
   // Two graphs can also have kernels of one name, but do not repeat one and then start the other so soon.
   constexpr std::uint64_t kLeastTimedLaunches = 5;
   constexpr double kMostMilliseconds = 1000;
-  struct Form {
+  struct Variant {
     CUfunction handle = nullptr;
     const Kernel* kernel = nullptr;
     std::uint64_t launches_before = 0;
@@ -63,9 +65,9 @@ void watch_for_timed_forms(CUfunction handle, const Kernel& kernel) {
   if (!name.starts_with("triton_")) return;
   static constinit std::atomic<bool> has_checked_pins{false};
   if (!has_checked_pins.exchange(true)) report_missing_pins();
-  static auto* latest = new std::pair<std::mutex, Form>;
-  std::unique_lock lock(latest->first);
-  const Form last = std::exchange(latest->second, {handle, &kernel, kernel.counter->count()});
+  auto& [mutex, latest] = immortal<std::pair<std::mutex, Variant>>();
+  std::unique_lock lock(mutex);
+  const Variant last = std::exchange(latest, {handle, &kernel, kernel.counter->count()});
   lock.unlock();
   const bool is_elementwise = name.starts_with("triton_poi_") || name.starts_with("triton_for_");
   if (is_elementwise || !last.kernel || last.kernel->symbol != name || last.handle == handle ||

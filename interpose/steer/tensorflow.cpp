@@ -3,15 +3,17 @@
 // replacement as the atomic kernel, so neither the winner nor which call did the timing shows in the result.
 #include <utility>
 
-#include "interpose/hooks/handlers.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
-#include "replacements/replacements.h"
+#include "replacements/ops/bias_grad/op.h"
 
 namespace detshim {
 namespace {
+
+using BiasReduction = void (*)(void*, void*, const void*, int, int);
 
 struct Reduction {
   BiasReduction real = nullptr;
@@ -66,9 +68,6 @@ void on_bias_column_reduction(BiasReduction real, void* op_context, void* out, c
   reduce(kType, std::exchange(held_back, {}), {real, op_context, out, in, rows, columns});
 }
 
-template void on_bias_column_reduction<DType::f16>(BiasReduction, void*, void*, const void*, int, int);
-template void on_bias_column_reduction<DType::bf16>(BiasReduction, void*, void*, const void*, int, int);
-template void on_bias_column_reduction<DType::f32>(BiasReduction, void*, void*, const void*, int, int);
-template void on_bias_column_reduction<DType::f64>(BiasReduction, void*, void*, const void*, int, int);
+DETSHIM_TENSORFLOW_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim

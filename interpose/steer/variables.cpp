@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
+#include <utility>
 
+#include "base/lasting.h"
+#include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/xla.h"
@@ -13,72 +16,57 @@
 namespace detshim {
 namespace {
 
-// The first of `safe` stands in for a variable that is not set. The user's own value is kept.
-std::optional<std::string> pin(std::string_view id, std::string_view name, const char* value,
-                               std::initializer_list<const char*> safe) {
-  if (count_if_left_alone(id)) return std::nullopt;
+// What `reader` gets in place of `value`, which may be null. Nothing leaves it as it is.
+std::optional<std::string> answer_for(const LibraryVariable& row, const char* value, const Module& reader) {
+  if (row.pinning == Pinning::among_xla_flags) return steer_xla_flags(value, reader);
+  if ((value && row.pinning == Pinning::on_read_if_unset) || count_if_left_alone(row.id)) return std::nullopt;
   if (!value) {
-    tally(Outcome::steered, id, fmt::format("set {}={}", name, *safe.begin())).add();
-    return *safe.begin();
+    tally(Outcome::steered, row.id, fmt::format("set {}={}", row.name, row.safe[0])).add();
+    return row.safe[0];
   }
   const bool is_safe =
-      std::ranges::any_of(safe, [value](const char* one) { return !strcasecmp(one, value); });
-  tally(is_safe ? Outcome::steered : Outcome::not_fixed, id, fmt::format("your {}={} is kept", name, value))
+      std::ranges::any_of(row.safe, [value](const char* one) { return one && !strcasecmp(one, value); });
+  tally(is_safe ? Outcome::steered : Outcome::not_fixed, row.id,
+        fmt::format("your {}={} is kept", row.name, value))
       .add();
   return std::nullopt;
 }
 
-constexpr const char* kRnnTuning = "TF_CUDNN_RNN_USE_AUTOTUNE";
-constexpr const char* kBlasWorkspace = "CUBLAS_WORKSPACE_CONFIG";
-constexpr const char* kAttentionOrder = "TORCH_CUDNN_SDPA_DEPRIORITIZED";
-constexpr const char* kCollectiveAlgorithm = "NCCL_ALGO";
-
-std::optional<std::string> pin_rnn_tuning(const char* value, const Module&) {
-  return pin(kRnnSteering, kRnnTuning, value, {"false", "0"});
+constexpr SteeredVariable steered_variable(std::size_t index) {
+  for (const LibraryVariable& row : kLibraryVariables) {
+    if (is_answered(row) && index-- == 0) return {row.name, &row};
+  }
+  return {};
 }
 
-// With buffers of one size, it does not matter which of them another stream has taken. PyTorch reads this
-// too, but gives each stream a workspace of its own.
-std::optional<std::string> pin_blas_workspace(const char* value, const Module&) {
-  return pin(kBlasWorkspaceSteering, kBlasWorkspace, value, {":4096:8", ":16:8"});
-}
-
-// A ring's order follows from the topology alone, unlike that of a sum inside a switch. Every reader gets the
-// same answer: frameworks link NCCL in, and its plugins must agree with it.
-std::optional<std::string> pin_collective_algorithm(const char* value, const Module&) {
-  return pin(kCollectiveSteering, kCollectiveAlgorithm, value, {"Ring"});
-}
-
-// PyTorch then prefers flash attention, whose gradient has a remedy, to cuDNN's.
-std::optional<std::string> pin_attention_order(const char* value, const Module&) {
-  if (value) return std::nullopt;
-  return pin(kAttentionSteering, kAttentionOrder, value, {"1"});
-}
+// A caller may keep the pointer for ever.
+struct KeptAnswers {
+  std::mutex mutex;
+  std::set<std::string> texts;
+};
 
 }  // namespace
 
-constinit std::array<SteeredVariable, 5> steered_variables{
-    {{"XLA_FLAGS", "", steer_xla_flags},
-     {kRnnTuning, "libtensorflow", pin_rnn_tuning},
-     {kBlasWorkspace, "libcublas", pin_blas_workspace},
-     {kAttentionOrder, "libc10", pin_attention_order},
-     {kCollectiveAlgorithm, "", pin_collective_algorithm}}};
+// Filled at compile time, because getenv is called before any constructor.
+constinit std::array<SteeredVariable, kSteeredVariables> steered_variables =
+    []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::array{steered_variable(kIndex)...};
+    }(std::make_index_sequence<kSteeredVariables>());
 
 char* steer_variable(SteeredVariable& variable, char* value, const void* caller) noexcept {
   if (variable.other_callers.contains(caller)) return value;
   try {
     const auto reader = module_at(caller);
     if (settings().mode == Mode::off || !reader) return value;
-    if (!reader->file_name().starts_with(variable.readers)) {
+    if (!reader->file_name().starts_with(variable.row->readers)) {
       variable.other_callers.add(caller);
       return value;
     }
-    auto answer = variable.answer(value, *reader);
+    auto answer = answer_for(*variable.row, value, *reader);
     if (!answer) return value;
-    // The caller may keep the pointer for ever.
-    static auto* kept = new std::pair<std::mutex, std::set<std::string>>;
-    const std::scoped_lock lock(kept->first);
-    return const_cast<char*>(kept->second.insert(std::move(*answer)).first->c_str());
+    auto& kept = immortal<KeptAnswers>();
+    const std::scoped_lock lock(kept.mutex);
+    return const_cast<char*>(kept.texts.insert(std::move(*answer)).first->c_str());
   } catch (const std::exception& error) {
     log_failure(variable.name, error.what());
     return value;

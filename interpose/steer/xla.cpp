@@ -10,7 +10,8 @@
 #include <sstream>
 
 #include "formats/settings.h"
-#include "interpose/inspect/inspection.h"
+#include "interpose/launch/observers.h"
+#include "interpose/launch/xla_scatters.h"
 #include "interpose/report/summary.h"
 
 namespace detshim {
@@ -30,8 +31,6 @@ constexpr std::string_view kFastScatterFlags =
     "--xla_gpu_generate_line_info=true";
 
 constexpr char kGraphsFlagName[] = "xla_gpu_enable_command_buffer";
-
-constinit std::atomic<bool> scatters_are_rewritten{false};
 
 // XLA aborts on a flag that it does not know. Those that it knows are string constants in its binary.
 template <std::size_t N>
@@ -102,16 +101,9 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
 
 }  // namespace
 
-bool is_xla_scatter(std::string_view symbol) {
-  if (!scatters_are_rewritten.load()) return false;
-  symbol = symbol.substr(0, symbol.find_last_not_of("_0123456789") + 1);
-  return symbol == "scatter" || symbol == "wrapped_scatter" ||
-         (symbol.ends_with("_fusion") && symbol.find("scatter") != std::string_view::npos);
-}
-
 std::optional<std::string> steer_xla_flags(const char* value, const Module& reader) {
   auto steered = with_determinism(value, reader);
-  if (!inspect::is_on() || !has_constant(reader, kGraphsFlagName)) return steered;
+  if (!is_inspecting() || !has_constant(reader, kGraphsFlagName)) return steered;
   // In graphs, its kernels could be neither compared nor replayed.
   const auto flags = steered ? steered : flags_in(value ? value : "");
   return flags ? std::optional(fmt::format("--{}= {}", kGraphsFlagName, *flags)) : std::nullopt;

@@ -11,7 +11,4 @@ namespace detshim {
 // The flags that `reader` gets in place of `value`, if it is an XLA.
 std::optional<std::string> steer_xla_flags(const char* value, const Module& reader);
 
-// Whether this is a scatter that XLA was told not to make deterministic by itself.
-bool is_xla_scatter(std::string_view symbol);
-
 }  // namespace detshim

@@ -1,4 +1,4 @@
-// Changing a number in this file changes results: see docs/upgrading.md.
+// Changing a number in this file changes results: see CHANGELOG.md.
 #include "replacements/primitives/column_sums.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ int lanes_log2_for(const ColumnSums& job) {
 
 }  // namespace
 
-void column_sums(Queue& queue, const ColumnSums& job, std::string_view family, DType dtype,
+void column_sums(Queue& queue, const ColumnSums& job, std::string_view op_name, DType dtype,
                  const void* description) {
   if (job.columns == 0 || job.steps == 0) return;
   const int lanes_log2 = lanes_log2_for(job);
@@ -37,7 +37,7 @@ void column_sums(Queue& queue, const ColumnSums& job, std::string_view family, D
 
   const auto scratch =
       queue.scratch(chunks > 1 ? chunks * job.outputs * size_of(accumulator_of(job.dtype)) : 0);
-  queue.launch({family, name_of(dtype)}, blocks * (scratch ? chunks : 1), kColumnThreads,
+  queue.launch({op_name, name_of(dtype)}, blocks * (scratch ? chunks : 1), kColumnThreads,
                ColumnSumsParams{job.out, job.outputs, static_cast<unsigned>(job.columns), lanes_log2,
                                 static_cast<unsigned>(blocks), static_cast<unsigned>(chunks), scratch.data()},
                description);

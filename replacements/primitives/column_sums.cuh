@@ -1,4 +1,4 @@
-// The kernel of column_sums, for any family.
+// The kernel of column_sums, for any op.
 #pragma once
 
 #include "replacements/primitives/column_sums.h"
@@ -6,32 +6,32 @@
 
 namespace detshim {
 
-template <class T, class Family, class A, int N>
-__device__ __forceinline__ void sum_share(const ColumnSumsParams& p, const Family& family, unsigned column,
+template <class T, class Op, class A, int N>
+__device__ __forceinline__ void sum_share(const ColumnSumsParams& p, const Op& op, unsigned column,
                                           const Share& share, A (&sums)[N]) {
   for (A& sum : sums) sum = Sum::identity<A>();
   if (column < p.columns)
-    family.template add_terms<T>(column, share, [&](int i, A a, A b, bool counts = true) {
+    op.template add_terms<T>(column, share, [&](int i, A a, A b, bool counts = true) {
       const A sum = fused(a, b, sums[i]);
       sums[i] = counts ? sum : sums[i];
     });
 }
 
-template <class Family>
-__device__ __forceinline__ auto outputs_of(const Family& family, unsigned column) {
-  if constexpr (requires { family.outputs(column); }) {
-    return family.outputs(column);
+template <class Op>
+__device__ __forceinline__ auto outputs_of(const Op& op, unsigned column) {
+  if constexpr (requires { op.outputs(column); }) {
+    return op.outputs(column);
   } else {
-    return [&family, column](int i) { return family.output(column, i); };
+    return [&op, column](int i) { return op.output(column, i); };
   }
 }
 
 // For a thread that has a whole column to itself.
-template <class Out, class Family, class A, int N>
-__device__ __forceinline__ void add_to_outputs(const ColumnSumsParams& p, const Family& family,
-                                               unsigned column, const A (&sums)[N]) {
-  constexpr int kRun = Family::kRun;
-  const auto output = outputs_of(family, column);
+template <class Out, class Op, class A, int N>
+__device__ __forceinline__ void add_to_outputs(const ColumnSumsParams& p, const Op& op, unsigned column,
+                                               const A (&sums)[N]) {
+  constexpr int kRun = Op::kRun;
+  const auto output = outputs_of(op, column);
 #pragma unroll
   for (int i = 0; i < N; i += kRun) {
     Pack<A, kRun> run;
@@ -56,11 +56,11 @@ __device__ __forceinline__ void add_to_outputs(const ColumnSumsParams& p, const 
   }
 }
 
-template <class T, class Family>
-__device__ __forceinline__ void sum_columns(const ColumnSumsParams& p, const Family& family) {
-  using Out = Family::template Out<T>;
+template <class T, class Op>
+__device__ __forceinline__ void sum_columns(const ColumnSumsParams& p, const Op& op) {
+  using Out = Op::template Out<T>;
   using A = Accumulator<Out>;
-  constexpr int kOutputs = Family::kOutputs;
+  constexpr int kOutputs = Op::kOutputs;
   constexpr int kWarps = kColumnThreads / kWarp;
   __shared__ A of_warp[kWarps][kOutputs][kWarp];
   __shared__ A totals[kOutputs][kWarp];
@@ -77,9 +77,9 @@ __device__ __forceinline__ void sum_columns(const ColumnSumsParams& p, const Fam
 #pragma unroll 1
   for (; share.chunk < end; ++share.chunk) {
     A sums[kOutputs];
-    sum_share<T>(p, family, column, share, sums);
+    sum_share<T>(p, op, column, share, sums);
     if (share.turns == 1) {
-      if (column < p.columns) add_to_outputs<Out>(p, family, column, sums);
+      if (column < p.columns) add_to_outputs<Out>(p, op, column, sums);
       return;
     }
 #pragma unroll 1
@@ -98,7 +98,7 @@ __device__ __forceinline__ void sum_columns(const ColumnSumsParams& p, const Fam
       for (int other = 1; other < kWarps; ++other) sum = Sum::combine(sum, of_warp[other][i][place]);
       totals[i][place] = sum = share.chunk > first ? Sum::combine(totals[i][place], sum) : sum;
       const bool is_last = share.chunk + 1 == end && first_column + place < p.columns;
-      const std::int64_t output = is_last ? family.output(first_column + place, i) : kNoId;
+      const std::int64_t output = is_last ? op.output(first_column + place, i) : kNoId;
       if (output == kNoId) continue;
       if (p.partials) {
         static_cast<A*>(p.partials)[first * p.outputs + output] = sum;
@@ -109,10 +109,10 @@ __device__ __forceinline__ void sum_columns(const ColumnSumsParams& p, const Fam
   }
 }
 
-#define DETSHIM_COLUMN_SUM_KERNEL(name, Family, T)                                         \
-  extern "C" __global__ void __launch_bounds__(kColumnThreads, 2) detshim_##name##_##T(    \
-      const __grid_constant__ ColumnSumsParams p, const __grid_constant__ Family family) { \
-    sum_columns<T>(p, family);                                                             \
+#define DETSHIM_COLUMN_SUM_KERNEL(name, Op, T)                                                          \
+  extern "C" __global__ void __launch_bounds__(kColumnThreads, 2)                                       \
+      detshim_##name##_##T(const __grid_constant__ ColumnSumsParams p, const __grid_constant__ Op op) { \
+    sum_columns<T>(p, op);                                                                              \
   }
 
 }  // namespace detshim

@@ -1,5 +1,5 @@
 // Sums for outputs that can list their own terms, so that nothing is sorted. A column is a small group of
-// outputs that share their loads. A family is a plain struct with:
+// outputs that share their loads. An op is a plain struct with:
 //
 //   kName                               the start of its kernels' names; DETSHIM_COLUMN_SUM_KERNEL makes them
 //   kOutputs                            outputs in a column
@@ -49,10 +49,10 @@ struct ColumnSums {
   std::int64_t steps = 0;       // in a typical column
   std::int64_t step_terms = 1;  // the rough cost of a step, in terms
   bool interleaved = true;  // whether neighbouring columns, not neighbouring steps, read neighbouring memory
-  std::int64_t wanted_blocks = 1024;  // fewer suit a family whose threads have many sums to bring together
+  std::int64_t wanted_blocks = 1024;  // fewer suit an op whose threads have many sums to bring together
 };
 
-void column_sums(Queue& queue, const ColumnSums& job, std::string_view family, DType dtype,
+void column_sums(Queue& queue, const ColumnSums& job, std::string_view op_name, DType dtype,
                  const void* description);
 
 inline constexpr int kColumnThreadsLog2 = 8;

@@ -1,4 +1,4 @@
-// Segment sums of rows that an op family works out from its own inputs. A family is a plain struct with:
+// Segment sums of rows that an op works out from its own inputs. An op is a plain struct with:
 //
 //   kName                      the start of its kernels' names; the macros in computed_rows.cuh make them
 //   Out<T>                     the output's type
@@ -19,23 +19,23 @@ namespace detshim {
 
 class Queue;
 
-template <class Family>
-inline constexpr bool kHasSortedIds = requires { Family::kIsSorted; };
+template <class Op>
+inline constexpr bool kHasSortedIds = requires { Op::kIsSorted; };
 
-// A family, as the engines' host code sees it.
+// An op, as the primitives' host code sees it.
 struct ComputedRows {
-  std::string_view family;
+  std::string_view op_name;
   DType dtype;  // T
   const void* description;
   bool aligned;
 
-  template <class Family>
-  static ComputedRows of(const Family& family, DType dtype) {
-    return {Family::kName, dtype, &family, family.is_aligned()};
+  template <class Op>
+  static ComputedRows of(const Op& op, DType dtype) {
+    return {Op::kName, dtype, &op, op.is_aligned()};
   }
 };
 
-// A family's kernels take this, for where their part of the job starts.
+// An op's kernels take this, for where their part of the job starts.
 template <class Params>
 struct WithOrigin {
   Params params;

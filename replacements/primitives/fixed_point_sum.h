@@ -1,6 +1,6 @@
 // A sum of floats that no order changes. The terms are rounded to whole multiples of 2^-36 of the largest
 // one's binade and added as integers. Each term so loses far less than one float addition to the largest
-// would. Changing a number in this file changes results: see docs/upgrading.md.
+// would. Changing a number in this file changes results: see CHANGELOG.md.
 #pragma once
 
 #include <cmath>

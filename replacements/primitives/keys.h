@@ -1,11 +1,10 @@
-// The key of each row or position, in the forms that the engines read.
+// The key of each row or position, in the forms that the primitives read.
 #pragma once
 
 #include <cassert>
 #include <cstdint>
 
-#include "base/arithmetic.h"
-#include "base/dtype.h"
+#include "base/element.h"
 
 namespace detshim {
 
@@ -14,11 +13,6 @@ inline constexpr std::int64_t kNoId = -1;
 inline constexpr std::uint32_t kNoKey = 0xffffffff;
 // Keys have 32 bits, so a taller output is filled a window at a time.
 inline constexpr std::int64_t kMaxKeys = (std::int64_t{1} << 31) - 1;
-
-DETSHIM_HD std::int64_t index_at(const void* array, DType index, std::int64_t position) {
-  return index == DType::i32 ? static_cast<const std::int32_t*>(array)[position]
-                             : static_cast<const std::int64_t*>(array)[position];
-}
 
 // As in PyTorch, an index out of range is the program's error, and must not pass unseen.
 DETSHIM_HD bool is_in_bounds(std::uint64_t index, std::uint64_t size) {

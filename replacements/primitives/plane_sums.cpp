@@ -16,7 +16,7 @@ constexpr std::int64_t kBlocksToFillTheGpu = 256;
 struct Launcher {
   Queue& queue;
   const PlaneSums& job;
-  std::string_view family;
+  std::string_view op_name;
   const void* description;
   PlaneSumsParams params;
 
@@ -31,7 +31,7 @@ struct Launcher {
 
   void launch(std::string_view place, int threads, std::int64_t shared_bytes) {
     const std::int64_t groups = ceil_div(params.end_plane - params.first_plane, 1 << params.planes_log2);
-    queue.launch({family, name_of(job.dtype), place}, groups * params.parts, threads, params, description,
+    queue.launch({op_name, name_of(job.dtype), place}, groups * params.parts, threads, params, description,
                  static_cast<unsigned>(shared_bytes));
   }
 
@@ -144,7 +144,7 @@ struct Launcher {
 
 }  // namespace
 
-void plane_sums(Queue& queue, const PlaneSums& job, std::string_view family, const void* description) {
+void plane_sums(Queue& queue, const PlaneSums& job, std::string_view op_name, const void* description) {
   if (job.planes == 0 || job.cells == 0) return;
   const std::int64_t batch = std::max<std::int64_t>(ScaledSum<float>::kMaxTerms / job.step_terms, 1);
   for (std::int64_t step = 0; step < job.steps; step += batch) {
@@ -158,7 +158,7 @@ void plane_sums(Queue& queue, const PlaneSums& job, std::string_view family, con
     params.cells = {0, static_cast<unsigned>(job.cells)};
     params.interleaved = job.interleaved;
     params.planes_alike = job.planes_alike;
-    Launcher{queue, job, family, description, params}.run();
+    Launcher{queue, job, op_name, description, params}.run();
   }
 }
 

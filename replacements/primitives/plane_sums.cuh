@@ -1,4 +1,4 @@
-// The kernels of plane_sums, for any family.
+// The kernels of plane_sums, for any op.
 #pragma once
 
 #include <climits>
@@ -9,8 +9,8 @@
 
 namespace detshim {
 
-template <class Family>
-inline constexpr bool kHasLoneTerms = requires { Family::kOftenLone; };
+template <class Op>
+inline constexpr bool kHasLoneTerms = requires { Op::kOftenLone; };
 
 // A thread keeps to one plane, and takes every `lanes`-th of its steps or cells.
 struct Seat {
@@ -27,32 +27,30 @@ struct Seat {
 };
 
 // Calls visit(place, term) for the terms of some steps, where places count from the first of `cells`.
-template <class T, class Family, class Plane, class Visit>
-__device__ __forceinline__ void take_steps(const PlaneSumsParams& p, const Family& family, const Plane& plane,
-                                           const unsigned (&steps)[Family::kReads], Cells cells,
+template <class T, class Op, class Plane, class Visit>
+__device__ __forceinline__ void take_steps(const PlaneSumsParams& p, const Op& op, const Plane& plane,
+                                           const unsigned (&steps)[Op::kReads], Cells cells,
                                            const Visit& visit) {
-  decltype(family.template read<T>(plane, 0)) inputs[Family::kReads];
+  decltype(op.template read<T>(plane, 0)) inputs[Op::kReads];
 #pragma unroll
-  for (int i = 0; i < Family::kReads; ++i)
-    inputs[i] = family.template read<T>(plane, min(steps[i], p.end_step - 1));
+  for (int i = 0; i < Op::kReads; ++i) inputs[i] = op.template read<T>(plane, min(steps[i], p.end_step - 1));
 #pragma unroll
-  for (int i = 0; i < Family::kReads; ++i) {
+  for (int i = 0; i < Op::kReads; ++i) {
     if (steps[i] >= p.end_step) continue;
-    family.template spread<T>(inputs[i], cells, [&](int cell, Accumulator<T> term) {
+    op.template spread<T>(inputs[i], cells, [&](int cell, Accumulator<T> term) {
       if (cells.holds(cell) && term != 0) visit(cell - cells.first, term);
     });
   }
 }
 
-template <class T, class Family, class Plane, class Visit>
-__device__ __forceinline__ void for_each_term(const PlaneSumsParams& p, const Family& family,
-                                              const Plane& plane, const Seat& seat, Cells cells,
-                                              const Visit& visit) {
+template <class T, class Op, class Plane, class Visit>
+__device__ __forceinline__ void for_each_term(const PlaneSumsParams& p, const Op& op, const Plane& plane,
+                                              const Seat& seat, Cells cells, const Visit& visit) {
 #pragma unroll 1
-  for (unsigned step = p.first_step + seat.lane; step < p.end_step; step += Family::kReads * seat.lanes) {
-    unsigned steps[Family::kReads];
-    for (int i = 0; i < Family::kReads; ++i) steps[i] = step + i * seat.lanes;
-    take_steps<T>(p, family, plane, steps, cells, visit);
+  for (unsigned step = p.first_step + seat.lane; step < p.end_step; step += Op::kReads * seat.lanes) {
+    unsigned steps[Op::kReads];
+    for (int i = 0; i < Op::kReads; ++i) steps[i] = step + i * seat.lanes;
+    take_steps<T>(p, op, plane, steps, cells, visit);
   }
 }
 
@@ -73,18 +71,18 @@ __device__ __forceinline__ int warp_max(int value) {
 #endif
 }
 
-template <class T, class Family>
-__device__ __forceinline__ void survey_planes(const PlaneSumsParams& p, const Family& family) {
+template <class T, class Op>
+__device__ __forceinline__ void survey_planes(const PlaneSumsParams& p, const Op& op) {
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) / kWarp * kRangesInWarp;
-  const auto plane = family.plane(first / p.range_count * p.planes_alike);
+  const auto plane = op.plane(first / p.range_count * p.planes_alike);
   unsigned visits = 0;
 #pragma unroll 2
   for (unsigned index = first; index < first + kRangesInWarp; ++index) {
     const unsigned step = start_of_range(p, index % p.range_count) + lane;
     CellRange range{INT_MAX, -1};
-    const auto inputs = family.template read<T>(plane, min(step, p.end_step - 1));
-    family.template spread<T>(inputs, p.cells, [&](int cell, Accumulator<T>) {
+    const auto inputs = op.template read<T>(plane, min(step, p.end_step - 1));
+    op.template spread<T>(inputs, p.cells, [&](int cell, Accumulator<T>) {
       if (step < p.end_step && p.cells.holds(cell)) range = {min(range.low, cell), max(range.high, cell)};
     });
     range = {-warp_max(-range.low), warp_max(range.high)};
@@ -94,10 +92,9 @@ __device__ __forceinline__ void survey_planes(const PlaneSumsParams& p, const Fa
   if (lane == 0 && visits > 0) atomicAdd(p.visits, visits);
 }
 
-template <class T, class Family, class Plane, class Visit>
-__device__ __forceinline__ void for_each_term_near(const PlaneSumsParams& p, const Family& family,
-                                                   const Plane& plane, const Seat& seat, Cells cells,
-                                                   const Visit& visit) {
+template <class T, class Op, class Plane, class Visit>
+__device__ __forceinline__ void for_each_term_near(const PlaneSumsParams& p, const Op& op, const Plane& plane,
+                                                   const Seat& seat, Cells cells, const Visit& visit) {
   const unsigned lane = threadIdx.x % kWarp;
   const CellRange* ranges = p.ranges + std::size_t{seat.plane / p.planes_alike} * p.range_count;
   // Most ranges are far from the tile, so the wait for them would be most of the work.
@@ -114,12 +111,12 @@ __device__ __forceinline__ void for_each_term_near(const PlaneSumsParams& p, con
 #pragma unroll 1
     for (unsigned index = first - lane; __any_sync(kAllLanes, meets != 0); index += blockDim.x, meets >>= 1) {
       for (unsigned near = __ballot_sync(kAllLanes, meets % 2 != 0); near != 0;) {
-        unsigned steps[Family::kReads];
+        unsigned steps[Op::kReads];
         for (unsigned& step : steps) {
           step = near ? start_of_range(p, index + __ffs(static_cast<int>(near)) - 1) + lane : p.end_step;
           near &= near - 1;
         }
-        take_steps<T>(p, family, plane, steps, cells, visit);
+        take_steps<T>(p, op, plane, steps, cells, visit);
       }
     }
   }
@@ -177,8 +174,8 @@ __device__ __forceinline__ bool add_lone_terms(const PlaneSumsParams& p, std::in
   return !needs_sums;
 }
 
-template <class T, bool kIsSurveyed, class Family>
-__device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, const Family& family) {
+template <class T, bool kIsSurveyed, class Op>
+__device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, const Op& op) {
   using A = Accumulator<T>;
   using Word = ScaledSum<A>::Word;
   extern __shared__ uint4 plane_memory[];
@@ -189,7 +186,7 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
 
   const Seat seat(p);
   const bool has_plane = seat.plane < p.end_plane;
-  const auto plane = family.plane(min(seat.plane, p.end_plane - 1));
+  const auto plane = op.plane(min(seat.plane, p.end_plane - 1));
   const unsigned first = blockIdx.x % p.parts * p.tile;
   const Cells cells{first, min(p.tile, p.cells.count - first)};
   Word* const low = words + seat.in_block * p.tile;
@@ -197,12 +194,12 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
   const auto pass = [&](const auto& visit) {
     __syncthreads();
     if constexpr (kIsSurveyed) {
-      for_each_term_near<T>(p, family, plane, seat, cells, visit);
+      for_each_term_near<T>(p, op, plane, seat, cells, visit);
     } else if (has_plane) {
-      for_each_term<T>(p, family, plane, seat, cells, visit);
+      for_each_term<T>(p, op, plane, seat, cells, visit);
     }
   };
-  if (kIsSurveyed && kHasLoneTerms<Family> && p.end_step - p.first_step <= p.cells.count / 2) {
+  if (kIsSurveyed && kHasLoneTerms<Op> && p.end_step - p.first_step <= p.cells.count / 2) {
     if (add_lone_terms<T>(p, plane.out, seat, cells, low, high, pass)) return;
   } else {
     pass([&](unsigned place, A term) { atomicMax(high + place, ScaledSum<A>::mark(term)); });
@@ -214,15 +211,15 @@ __device__ __forceinline__ void sum_planes_in_shared(const PlaneSumsParams& p, c
 }
 
 // The fold leaves the sums empty for the next planes.
-template <class T, class Family>
-__device__ __forceinline__ void sum_planes_in_scratch(const PlaneSumsParams& p, const Family& family) {
+template <class T, class Op>
+__device__ __forceinline__ void sum_planes_in_scratch(const PlaneSumsParams& p, const Op& op) {
   using A = Accumulator<T>;
   using Scaled = ScaledSum<A>;
   Seat seat(p);
   if (seat.plane >= p.end_plane || (p.visits && *p.visits <= p.most_visits)) return;
   seat.lane += blockIdx.x % p.parts * seat.lanes;
   seat.lanes *= p.parts;
-  const auto plane = family.plane(seat.plane);
+  const auto plane = op.plane(seat.plane);
   const std::size_t pitch = p.interleaved ? p.end_plane - p.first_plane : 1;
   Scaled* const sums =
       static_cast<Scaled*>(p.sums) + std::size_t{seat.plane - p.first_plane} * (p.interleaved ? 1 : p.tile);
@@ -239,7 +236,7 @@ __device__ __forceinline__ void sum_planes_in_scratch(const PlaneSumsParams& p, 
     }
     return;
   }
-  for_each_term<T>(p, family, plane, seat, p.cells, [&](unsigned place, A term) {
+  for_each_term<T>(p, op, plane, seat, p.cells, [&](unsigned place, A term) {
     Scaled* const sum = sums + place * pitch;
     if (p.pass == PlanePass::mark) return void(atomicMax(&sum->high, Scaled::mark(term)));
     // A stale copy will do, and the cache saves a trip.
@@ -251,16 +248,16 @@ __device__ __forceinline__ void sum_planes_in_scratch(const PlaneSumsParams& p, 
   });
 }
 
-#define DETSHIM_PLANE_SUM_KERNEL(name, Family, ...)                                                      \
-  extern "C" __global__ void __launch_bounds__(kMostPlaneThreads)                                        \
-      detshim_##name(const __grid_constant__ PlaneSumsParams p, const __grid_constant__ Family family) { \
-    __VA_ARGS__(p, family);                                                                              \
+#define DETSHIM_PLANE_SUM_KERNEL(name, Op, ...)                                                  \
+  extern "C" __global__ void __launch_bounds__(kMostPlaneThreads)                                \
+      detshim_##name(const __grid_constant__ PlaneSumsParams p, const __grid_constant__ Op op) { \
+    __VA_ARGS__(p, op);                                                                          \
   }
 
-#define DETSHIM_PLANE_SUM_KERNELS(name, Family, T)                                              \
-  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_shared, Family, sum_planes_in_shared<T, false>)         \
-  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_survey, Family, survey_planes<T>)                       \
-  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_surveyed_shared, Family, sum_planes_in_shared<T, true>) \
-  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_scratch, Family, sum_planes_in_scratch<T>)
+#define DETSHIM_PLANE_SUM_KERNELS(name, Op, T)                                              \
+  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_shared, Op, sum_planes_in_shared<T, false>)         \
+  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_survey, Op, survey_planes<T>)                       \
+  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_surveyed_shared, Op, sum_planes_in_shared<T, true>) \
+  DETSHIM_PLANE_SUM_KERNEL(name##_##T##_scratch, Op, sum_planes_in_scratch<T>)
 
 }  // namespace detshim

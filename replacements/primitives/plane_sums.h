@@ -1,5 +1,5 @@
 // Sums whose terms come in planes, each with outputs of its own: its cells. The sums are those of
-// scaled_sum.h, so how the work is shared out changes the speed alone. A family is a plain struct with:
+// scaled_sum.h, so how the work is shared out changes the speed alone. An op is a plain struct with:
 //
 //   kName                             the start of its kernels' names; DETSHIM_PLANE_SUM_KERNELS makes them
 //   kReads                            how many steps a thread reads at once
@@ -44,7 +44,7 @@ struct PlaneSums {
   bool is_local = false;     // neighbouring steps are known to add to cells that are close
 };
 
-void plane_sums(Queue& queue, const PlaneSums& job, std::string_view family, const void* description);
+void plane_sums(Queue& queue, const PlaneSums& job, std::string_view op_name, const void* description);
 
 inline constexpr int kMostPlaneThreads = 1024;
 

@@ -107,7 +107,7 @@ void reduce_slice(Queue& queue, const Batch& batch, std::int64_t first_column, i
     const TreeLevelParams& params = levels[depth];
     if (computed && depth == 0) {
       queue.launch(
-          {computed->family, name_of(computed->dtype), job.product ? "prod_single" : batch.packing()},
+          {computed->op_name, name_of(computed->dtype), job.product ? "prod_single" : batch.packing()},
           blocks_of(params), kTreeThreads, WithOrigin{params, batch.first_row, first_column},
           computed->description);
     } else {
@@ -123,7 +123,7 @@ void walk_tree(Queue& queue, const Batch& batch) {
   const std::int64_t blocks = ceil_div(starts * job.width, kTreeThreads);
   const TreeWalkParams params{batch.tree, batch.keys, job.sorted, batch.data, batch.out, job.width};
   if (const ComputedRows* computed = job.computed) {
-    queue.launch({computed->family, name_of(computed->dtype), job.product ? "prod_walk" : "walk"}, blocks,
+    queue.launch({computed->op_name, name_of(computed->dtype), job.product ? "prod_walk" : "walk"}, blocks,
                  kTreeThreads, WithOrigin{params, batch.first_row}, computed->description);
   } else {
     queue.launch({"tree_walk", batch.op(), name_of(job.dtype)}, blocks, kTreeThreads, params);

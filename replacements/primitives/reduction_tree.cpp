@@ -1,4 +1,4 @@
-// Changing a number in this file changes results: see docs/upgrading.md.
+// Changing a number in this file changes results: see CHANGELOG.md.
 #include "replacements/primitives/reduction_tree.h"
 
 #include <algorithm>

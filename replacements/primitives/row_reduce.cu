@@ -135,10 +135,10 @@ __device__ __forceinline__ void combine_chunks(const RowReduceParams& p) {
 
 }  // namespace
 
-#define DETSHIM_ROW_KERNEL(T, op, form, ...)                                              \
-  extern "C" __global__ void __launch_bounds__(kRowReduceThreads, 4)                      \
-      detshim_row_reduce_##T##_##op##_##form(const __grid_constant__ RowReduceParams p) { \
-    __VA_ARGS__(p);                                                                       \
+#define DETSHIM_ROW_KERNEL(T, op, variant, ...)                                              \
+  extern "C" __global__ void __launch_bounds__(kRowReduceThreads, 4)                         \
+      detshim_row_reduce_##T##_##op##_##variant(const __grid_constant__ RowReduceParams p) { \
+    __VA_ARGS__(p);                                                                          \
   }
 #define DETSHIM_ROW_FORMS(T, op, Op)                                      \
   DETSHIM_ROW_KERNEL(T, op, single, reduce_rows<Op, T, 1>)                \

@@ -1,7 +1,7 @@
 // A sum of floats or doubles that no order changes, in two words. The terms are gone through twice: first the
 // largest exponent is found, and then each is rounded to a multiple of 2^-30 of that binade (2^-62 for
 // doubles) and added as an integer. A lone term so comes out unchanged. Changing this changes results: see
-// docs/upgrading.md.
+// CHANGELOG.md.
 #pragma once
 
 #include <limits>

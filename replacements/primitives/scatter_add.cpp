@@ -37,7 +37,7 @@ void add_batch(Queue& queue, const ReduceByKey& job, std::int64_t first_row, std
       queue.scratch(sum_bytes + sizeof(std::uint16_t) * params.tiles * params.buckets.count());
   const auto read_terms = [&](std::string_view kernel, int blocks) {
     if (const ComputedRows* computed = job.computed) {
-      queue.launch({computed->family, name_of(computed->dtype), kernel}, blocks, scatter::kThreads,
+      queue.launch({computed->op_name, name_of(computed->dtype), kernel}, blocks, scatter::kThreads,
                    WithOrigin{params, first_row}, computed->description);
     } else {
       queue.launch({"scatter", kernel, name_of(job.dtype)}, blocks, scatter::kThreads, params);
@@ -57,7 +57,7 @@ bool can_scatter_add(const ReduceByKey& job) {
          job.segments > 0 && job.segments <= kMaxOutputs / job.width;
 }
 
-// Changing a number here changes results: see docs/upgrading.md.
+// Changing a number here changes results: see CHANGELOG.md.
 bool should_scatter_add(const ReduceByKey& job) {
   if (job.sorted || !can_scatter_add(job)) return false;
   // The cost grows with the elements and the outputs here, and a sort's with the rows.

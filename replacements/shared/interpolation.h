@@ -5,7 +5,7 @@
 
 namespace detshim {
 
-// The position fits in an int. There is no call to floorf, so that the host form needs no libm.
+// The position fits in an int. There is no call to floorf, so that the host code needs no libm.
 template <class R>
 DETSHIM_HD int floor_of(R position) {
   const int whole = static_cast<int>(position);

@@ -1,4 +1,4 @@
-// Turns an op family's description into a plan. Verification runs the same description on the host, to learn
+// Turns an op's description into a plan. Verification runs the same description on the host, to learn
 // how much rounding each output may have.
 #pragma once
 
@@ -7,10 +7,10 @@
 #include <limits>
 #include <optional>
 
+#include "kernel_db/arguments.h"
 #include "replacements/primitives/column_sums.h"
 #include "replacements/primitives/plane_sums.h"
-#include "replacements/primitives/reduce_by_key.h"
-#include "replacements/replacements.h"
+#include "replacements/shared/segment_reduce.h"
 
 namespace detshim {
 
@@ -28,7 +28,7 @@ inline std::optional<std::int64_t> product_up_to(std::int64_t most,
   return product;
 }
 
-// For sizes that a family's kernels count in 32 bits, as the originals do.
+// For sizes that an op's kernels count in 32 bits, as the originals do.
 inline int small_product(std::initializer_list<std::int64_t> sizes) {
   const auto product = product_up_to(std::numeric_limits<int>::max(), sizes);
   if (!product) throw Declined("one of its arrays has 2^31 elements or more");
@@ -52,21 +52,21 @@ inline double interpolation_error(DType dtype, std::int64_t sides) {
 }
 
 // Calls visit(T{}, copy), with a copy of the description that points at host copies of its inputs.
-template <class Family, class Visit>
-void on_host(Family family, DType dtype, const Fetch& fetch, const Visit& visit) {
+template <class Op, class Visit>
+void on_host(Op op, DType dtype, const Fetch& fetch, const Visit& visit) {
   with_real(dtype, [&]<class T>(T tag) {
-    family.template for_each_input<T>(
+    op.template for_each_input<T>(
         [&](const void*& array, std::int64_t bytes) { array = fetch(array, bytes); });
-    visit(tag, family);
+    visit(tag, op);
   });
 }
 
 // `dtype` is T. `job` gives the shape and the output.
-template <class Family>
-Plan plan_computed_rows(const Family& family, DType dtype, ReduceByKey job, double term_error = 0) {
-  job.sorted = kHasSortedIds<Family>;
+template <class Op>
+Plan plan_computed_rows(const Op& op, DType dtype, ReduceByKey job, double term_error = 0) {
+  job.sorted = kHasSortedIds<Op>;
   const auto list_terms = [=](const Fetch& fetch, Loads& loads) {
-    on_host(family, dtype, fetch, [&]<class T>(T, const Family& rows) {
+    on_host(op, dtype, fetch, [&]<class T>(T, const Op& rows) {
       for (std::int64_t row = 0; row < job.rows; ++row) {
         loads.add_row(rows.template id<T>(row), job.width, 1, [&](std::int64_t column) {
           return job.product ? 0 : rows.template load<T, 1>(row, column).at[0];
@@ -75,17 +75,17 @@ Plan plan_computed_rows(const Family& family, DType dtype, ReduceByKey job, doub
     });
   };
   return {{{job.dtype, job.out, job.segments * job.width, list_terms, term_error}}, [=](Queue& queue) {
-            const ComputedRows rows = ComputedRows::of(family, dtype);
+            const ComputedRows rows = ComputedRows::of(op, dtype);
             ReduceByKey whole = job;
             whole.computed = &rows;
             segment_reduce(queue, whole);
           }};
 }
 
-template <class Family>
-Plan plan_column_sums(const Family& family, DType dtype, const ColumnSums& job, double term_error = 0) {
+template <class Op>
+Plan plan_column_sums(const Op& op, DType dtype, const ColumnSums& job, double term_error = 0) {
   const auto list_terms = [=](const Fetch& fetch, Loads& loads) {
-    on_host(family, dtype, fetch, [&]<class T>(T, const Family& sums) {
+    on_host(op, dtype, fetch, [&]<class T>(T, const Op& sums) {
       for (int column = 0; column < job.columns; ++column) {
         sums.template add_terms<T>(column, {}, [&](int i, double a, double b, bool counts = true) {
           if (const std::int64_t output = sums.output(column, i); counts && output != kNoId)
@@ -95,13 +95,13 @@ Plan plan_column_sums(const Family& family, DType dtype, const ColumnSums& job, 
     });
   };
   return {{{job.dtype, job.out, job.outputs, list_terms, term_error}},
-          [=](Queue& queue) { column_sums(queue, job, Family::kName, dtype, &family); }};
+          [=](Queue& queue) { column_sums(queue, job, Op::kName, dtype, &op); }};
 }
 
-template <class Family>
-Plan plan_plane_sums(const Family& family, const PlaneSums& job, double term_error = 0) {
+template <class Op>
+Plan plan_plane_sums(const Op& op, const PlaneSums& job, double term_error = 0) {
   const auto list_terms = [=](const Fetch& fetch, Loads& loads) {
-    on_host(family, job.dtype, fetch, [&]<class T>(T, const Family& sums) {
+    on_host(op, job.dtype, fetch, [&]<class T>(T, const Op& sums) {
       const Cells cells{0, static_cast<unsigned>(job.cells)};
       for (int index = 0; index < job.planes; ++index) {
         const auto plane = sums.plane(index);
@@ -114,7 +114,7 @@ Plan plan_plane_sums(const Family& family, const PlaneSums& job, double term_err
     });
   };
   return {{{job.dtype, job.out, job.outputs, list_terms, term_error}},
-          [=](Queue& queue) { plane_sums(queue, job, Family::kName, &family); }};
+          [=](Queue& queue) { plane_sums(queue, job, Op::kName, &op); }};
 }
 
 }  // namespace detshim

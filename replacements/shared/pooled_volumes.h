@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel_db/arguments.h"
-#include "replacements/torch_tensors.h"
+#include "replacements/shared/torch_tensors.h"
 
 namespace detshim::torch {
 

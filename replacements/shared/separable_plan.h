@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "replacements/family_plans.h"
-#include "replacements/separable.h"
-#include "replacements/torch_tensors.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/separable.h"
+#include "replacements/shared/torch_tensors.h"
 
 namespace detshim {
 
@@ -24,7 +24,7 @@ inline void take_images_as_channels(torch::Tensor& out, torch::Tensor& data) {
 
 // describe(axis, from_last) fills in the op's part of each axis that the image has. The others must do
 // nothing.
-template <class Family, class Describe>
+template <class Op, class Describe>
 Plan plan_separable(DType dtype, torch::Tensor out, torch::Tensor data, const Describe& describe) {
   const std::size_t rank = out.axes.size();
   if (rank <= torch::kPlainAxes || rank > torch::kPlainAxes + 3 || data.axes.size() != rank ||
@@ -37,9 +37,8 @@ Plan plan_separable(DType dtype, torch::Tensor out, torch::Tensor data, const De
     return ImageAxis{static_cast<int>(out.axes[i].size), static_cast<int>(data.axes[i].size),
                      static_cast<int>(out.axes[i].stride), static_cast<int>(data.axes[i].stride)};
   };
-  Family family{
-      sizes_of(0), sizes_of(1), {}, {}, {}, data.data, length_of(data), rank < torch::kPlainAxes + 3};
-  const std::array axes{&family.x, &family.y, &family.z};
+  Op op{sizes_of(0), sizes_of(1), {}, {}, {}, data.data, length_of(data), rank < torch::kPlainAxes + 3};
+  const std::array axes{&op.x, &op.y, &op.z};
   for (int from_last = 0; from_last + torch::kPlainAxes < rank; ++from_last) {
     static_cast<ImageAxis&>(*axes[from_last]) = sizes_of(rank - 1 - from_last);
     describe(*axes[from_last], from_last);
@@ -47,14 +46,13 @@ Plan plan_separable(DType dtype, torch::Tensor out, torch::Tensor data, const De
   ColumnSums job{dtype,
                  out.data,
                  length_of(out),
-                 small_product({count_of(out) / family.channels.size, family.groups()}),
-                 family.z.typical_readers() * family.y.typical_readers(),
-                 family.x.typical_readers()};
+                 small_product({count_of(out) / op.channels.size, op.groups()}),
+                 op.z.typical_readers() * op.y.typical_readers(),
+                 op.x.typical_readers()};
   // The sums of chunks are brought together for every output, also in a gap.
   if (!is_dense(out)) job.wanted_blocks = 1;
-  return plan_column_sums(
-      family, dtype, job,
-      interpolation_error(dtype, std::int64_t{family.x.size} + family.y.size + family.z.size));
+  return plan_column_sums(op, dtype, job,
+                          interpolation_error(dtype, std::int64_t{op.x.size} + op.y.size + op.z.size));
 }
 
 }  // namespace detshim

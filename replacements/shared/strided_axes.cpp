@@ -1,8 +1,8 @@
-#include "replacements/strided_axes.h"
+#include "replacements/shared/strided_axes.h"
 
 #include <algorithm>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 

@@ -1,6 +1,6 @@
-#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/primitives/computed_row_kernels.cuh"
 #include "replacements/primitives/plane_sums.cuh"
-#include "replacements/strided_rows.h"
+#include "replacements/shared/strided_rows.h"
 
 namespace detshim {
 

@@ -5,7 +5,7 @@
 
 #include "replacements/primitives/keys.h"
 #include "replacements/primitives/plane_sums.h"
-#include "replacements/strided_axes.h"
+#include "replacements/shared/strided_axes.h"
 
 namespace detshim {
 

@@ -1,9 +1,9 @@
-#include "replacements/strided_scatter.h"
+#include "replacements/shared/strided_scatter.h"
 
 #include <algorithm>
 
-#include "replacements/family_plans.h"
-#include "replacements/strided_rows.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/strided_rows.h"
 
 namespace detshim {
 namespace {
@@ -20,7 +20,7 @@ std::int64_t take_width(std::vector<StridedAxis>& axes, std::int64_t segment_str
   return width;
 }
 
-// Changing a number here changes results: see docs/upgrading.md.
+// Changing a number here changes results: see CHANGELOG.md.
 bool suits_planes(std::int64_t planes, std::int64_t steps, std::int64_t segments) {
   const bool is_sparse = segments > 64 * steps && segments > 4096;
   return !is_sparse && segments < 1 << 30 && (planes >= 32 || planes * segments > 1 << 22);

@@ -3,8 +3,9 @@
 
 #include <optional>
 
-#include "replacements/replacements.h"
-#include "replacements/strided_axes.h"
+#include "base/dtype.h"
+#include "replacements/shared/strided_axes.h"
+#include "runtime/plan.h"
 
 namespace detshim {
 

@@ -1,4 +1,4 @@
-#include "replacements/torch_tensors.h"
+#include "replacements/shared/torch_tensors.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <ranges>
 #include <utility>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim::torch {
 namespace {

@@ -13,11 +13,11 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "base/replace_file.h"
 
 namespace detshim::rewriter {
 namespace {
 
-constexpr const char* kDraft = ".draft-XXXXXX";
 // Far longer than a write takes, or than the clocks of a cluster's nodes differ.
 constexpr std::time_t kDraftSeconds = 3600;
 
@@ -75,12 +75,10 @@ void CodeCache::keep(std::string_view key, std::string_view code) const {
   if (folder_.empty() || std::ssize(content) > limit_) return;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
-  std::string draft = fmt::format("{}/{}", folder_, kDraft);
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return;
-  const bool is_whole = write(file, content.data(), content.size()) == std::ssize(content);
-  if (close(file) != 0 || !is_whole || rename(draft.c_str(), path_of(key).c_str()) != 0)
-    unlink(draft.c_str());
+  try {
+    replace_file(path_of(key), content, ".draft-", S_IRUSR | S_IWUSR);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next job compiles it again
+  }
   tidy();
 }
 

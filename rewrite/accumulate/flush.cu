@@ -50,7 +50,7 @@ __device__ __forceinline__ void apply(Word address, PageKind kind, Word cell) {
 
 // The slots of one page, as a lane sees them.
 struct Page {
-  const FoldParams& p;
+  const FlushParams& p;
   unsigned set;
   unsigned ways;
   unsigned lane;
@@ -102,7 +102,7 @@ __device__ __forceinline__ Word combined(const Page& page, int i, bool is_sum) {
   return !is_sum ? greatest : same_bits<Word>(is_exact ? Sum::combine(high, low) : careful_sum(page, i));
 }
 
-__device__ __forceinline__ void fold_page(const Page& page, Word tag) {
+__device__ __forceinline__ void flush_page(const Page& page, Word tag) {
   const auto kind = static_cast<PageKind>(tag >> kKindShift & 7);
   if (kind == PageKind::notes) return page.clear(page.ways);
   const bool is_sum = kind <= PageKind::f64;
@@ -130,14 +130,14 @@ __device__ __forceinline__ void fold_page(const Page& page, Word tag) {
 
 }  // namespace
 
-extern "C" __global__ void __launch_bounds__(kFoldThreads, kBlocksAtOnce)
-    detshim_fold(const __grid_constant__ FoldParams p) {
+extern "C" __global__ void __launch_bounds__(kFlushThreads, kBlocksAtOnce)
+    detshim_flush(const __grid_constant__ FlushParams p) {
   __shared__ Word tags[kWays][kSetsInBlock + 1];
   const unsigned first_set = blockIdx.x * kSetsInBlock;
   const unsigned way = threadIdx.x / kSetsInBlock;
   const Word read = __ldcg(p.job.tags + (way << p.job.sets_log2 | (first_set + threadIdx.x % kSetsInBlock)));
   if (blockIdx.x == 0 && threadIdx.x < kFailures) {
-    // Whichever fold clears the word has told the host first.
+    // Whichever flush kernel clears the word has told the host first.
     if (const unsigned kernel = __ldcg(p.job.failures + threadIdx.x)) {
       static_cast<volatile unsigned*>(p.host_failures)[threadIdx.x] = kernel;
       __threadfence_system();
@@ -145,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(kFoldThreads, kBlocksAtOnce)
     }
     if (p.progress) *p.progress = 0;
   }
-  const bool is_own = read != 0 && (read ^ p.job.stamp) >> kStampShift == 0;
+  const bool is_own = read != 0 && (read ^ p.job.launch_id) >> kLaunchIdShift == 0;
   tags[way][threadIdx.x % kSetsInBlock] = is_own ? read & ~kBusy : 0;
   if (__syncthreads_or(is_own ? 1 : 0) == 0) return;
 
@@ -155,7 +155,7 @@ extern "C" __global__ void __launch_bounds__(kFoldThreads, kBlocksAtOnce)
   for (unsigned left = __ballot_sync(kAllLanes, own != 0); left != 0;) {
     const Word tag = __shfl_sync(kAllLanes, own, __ffs(static_cast<int>(left)) - 1);
     const unsigned ways = __ballot_sync(kAllLanes, own == tag);
-    fold_page({p, set, ways, lane}, tag);
+    flush_page({p, set, ways, lane}, tag);
     left &= ~ways;
   }
   // Another launch may take a slot as soon as it is free.

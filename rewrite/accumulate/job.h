@@ -1,6 +1,7 @@
-// What a rewritten kernel and its fold are told about the pool in which its updates wait.
+// What a rewritten kernel and its flush kernel are told about the accumulator table in which its updates
+// wait.
 //
-// The pool is a set-associative table of pages. A page stands for 128 neighbouring elements of one launch,
+// The table is set-associative, and holds pages. A page stands for 128 neighbouring elements of one launch,
 // and has a 64-bit cell for each. All cells are zero between launches.
 #pragma once
 
@@ -15,30 +16,37 @@ using Word = unsigned long long;
 inline constexpr int kPageLog2 = 7;
 inline constexpr int kPageCells = 1 << kPageLog2;
 inline constexpr int kWays = kWarp;
-inline constexpr int kFoldThreads = 256;
-inline constexpr int kSetsInBlock = kFoldThreads / kWays;
+inline constexpr int kFlushThreads = 256;
+inline constexpr int kSetsInBlock = kFlushThreads / kWays;
 
-// Sums, in the order of DType; assignments of 1, 2 and 4 bytes; and what the fold only clears, which is
-// the lists of grouping.cuh and the adders of meetings.cuh.
+// Sums, in the order of DType; assignments of 1, 2 and 4 bytes; and what the flush kernel only clears, which
+// is the lists of grouping.cuh and the adders of meetings.cuh.
 enum class PageKind : std::uint8_t { f16, bf16, f32, f64, b8, b16, b32, notes };
 
 DETSHIM_HD constexpr int bytes_log2(PageKind kind) { return 0x2103211 >> 4 * static_cast<int>(kind) & 15; }
 
-// A tag is a launch's stamp, a mark for a busy page, a kind, and a page's number. Addresses have at most 47
-// bits.
+// A tag is a launch's launch id, a mark for a busy page, a kind, and a page's number. Addresses have at most
+// 47 bits.
 inline constexpr int kKindShift = 47 - kPageLog2;
 inline constexpr Word kBusy = Word{8} << kKindShift;
-inline constexpr int kStampShift = kKindShift + 4;
+inline constexpr int kLaunchIdShift = kKindShift + 4;
 
 // Why a launch was not deterministic after all. After the last, its result is wrong.
-enum class Failure : std::uint8_t { pool_full, huge_addend, too_many_assignments, overlap, race, missed_sum };
+enum class Failure : std::uint8_t {
+  table_full,
+  huge_addend,
+  too_many_assignments,
+  overlap,
+  race,
+  missed_sum
+};
 inline constexpr int kFailures = 6;
 
 struct Job {
   Word* tags;  // [way][set]; 0 for a free slot
   Word* cells;
   unsigned* failures;  // for each Failure, a kernel's number or 0
-  Word stamp;          // in its place in a tag; launches that can run at the same time have different ones
+  Word launch_id;      // in its place in a tag; launches that can run at the same time have different ones
   unsigned sets_log2;
   unsigned kernel;
   unsigned set_mask;  // these two follow from `sets_log2`, and save instructions
@@ -51,11 +59,11 @@ struct Job {
   }
 
   [[nodiscard]] DETSHIM_HD Word tag_of(Word address, PageKind kind) const {
-    return stamp | Word{static_cast<unsigned>(kind)} << kKindShift |
+    return launch_id | Word{static_cast<unsigned>(kind)} << kKindShift |
            address >> (kPageLog2 + bytes_log2(kind));
   }
 
-  // An array that fits in the pool gets a first slot of its own for each page. Each lap is shuffled
+  // An array that fits in the table gets a first slot of its own for each page. Each lap is shuffled
   // differently, so that pages with a regular stride do not pile up in one set.
   [[nodiscard]] DETSHIM_HD unsigned first_slot(Word tag) const {
     const auto page = static_cast<unsigned>(tag);
@@ -109,7 +117,7 @@ struct Extra {
   unsigned original_shared_bytes;
 };
 
-struct FoldParams {
+struct FlushParams {
   Job job;
   unsigned vector_log2;
   unsigned* host_failures;

@@ -9,14 +9,14 @@
 namespace detshim::rewriter {
 namespace {
 
-// Streams have the even stamps, and nodes the odd ones.
-constexpr Word kOfEach = kStamps / 2;
+// Streams have the even launch ids, and nodes the odd ones.
+constexpr Word kOfEach = kLaunchIds / 2;
 
 }  // namespace
 
-// Stamps come round. What one thread puts on one stream runs in order and so keeps its stamp, or a busy
-// stream would soon come to that of a long kernel on another.
-Word stamp_for(CUstream stream) {
+// Launch ids come round. What one thread puts on one stream runs in order and so keeps its launch id, or a
+// busy stream would soon come to that of a long kernel on another.
+Word launch_id_for(CUstream stream) {
   struct Drawn {
     unsigned long long stream;
     Word number;
@@ -28,19 +28,19 @@ Word stamp_for(CUstream stream) {
   Drawn& own = recent[id % recent.size()];
   if (own.stream != id || drawn.load(std::memory_order_relaxed) - own.number >= kOfEach / 2)
     own = {id, drawn.fetch_add(1, std::memory_order_relaxed)};
-  return 2 * own.number << kStampShift;
+  return 2 * own.number << kLaunchIdShift;
 }
 
-HeldStamp hold_stamp() {
+HeldLaunchId hold_launch_id() {
   static constinit std::atomic<Word> drawn{0};
   static constinit std::array<std::atomic<Word>, kOfEach / 64> held{};
   for (Word tried = 0; tried < kOfEach; ++tried) {
     const Word number = drawn++ % kOfEach;
     const Word bit = Word{1} << number % 64;
     if ((held[number / 64].fetch_or(bit) & bit) != 0) continue;
-    return {new Word((2 * number + 1) << kStampShift), [number, bit](const Word* stamp) {
+    return {new Word((2 * number + 1) << kLaunchIdShift), [number, bit](const Word* launch_id) {
               held[number / 64].fetch_and(~bit);
-              delete stamp;
+              delete launch_id;
             }};
   }
   throw Declined("half a million nodes of rewritten kernels are in use");

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/declined.h"
+#include "base/lasting.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/own_stream.h"
 
@@ -18,7 +19,7 @@ std::size_t slots_in(unsigned sets_log2) { return std::size_t{kWays} << sets_log
 bool can_group(unsigned sets_log2) { return sets_log2 >= 11; }
 std::size_t bytes_for(unsigned sets_log2) {
   return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) + kFailures * sizeof(unsigned) +
-         (can_group(sets_log2) ? kStamps * sizeof(unsigned) : 0);
+         (can_group(sets_log2) ? kLaunchIds * sizeof(unsigned) : 0);
 }
 
 unsigned* new_failure_note() {
@@ -33,7 +34,7 @@ unsigned* new_failure_note() {
   return std::bit_cast<unsigned*>(mapped);
 }
 
-// On a stream of its own: the program's may be capturing, and its other streams will use the pool too.
+// On a stream of its own: the program's may be capturing, and its other streams will use the table too.
 void clear(std::byte* memory, std::size_t bytes) {
   const auto stream = own_stream();
   check(driver().MemsetD8Async(std::bit_cast<CUdeviceptr>(memory), 0, bytes, stream.get()),
@@ -43,13 +44,13 @@ void clear(std::byte* memory, std::size_t bytes) {
 
 }  // namespace
 
-const Pool& Pool::of(DeviceContext& context) {
-  static auto* all = new std::pair<std::mutex, std::map<unsigned long long, Pool>>;
-  const std::scoped_lock lock(all->first);
-  return all->second.try_emplace(context.id(), context.scratch()).first->second;
+const Table& Table::of(DeviceContext& context) {
+  auto& all = immortal<std::pair<std::mutex, std::map<unsigned long long, Table>>>();
+  const std::scoped_lock lock(all.first);
+  return all.second.try_emplace(context.id(), context.scratch()).first->second;
 }
 
-Pool::Pool(ScratchArena& arena) {
+Table::Table(ScratchArena& arena) {
   for (unsigned log2 = kMostSetsLog2; log2 >= kLeastSetsLog2; --log2) {
     std::byte* memory =
         bytes_for(log2) <= arena.capacity() / 4 * 3 ? arena.set_aside(bytes_for(log2)) : nullptr;
@@ -67,33 +68,33 @@ Pool::Pool(ScratchArena& arena) {
   throw Declined("there is no scratch for its sums; raise DETSHIM_SCRATCH");
 }
 
-FoldParams Pool::new_job(unsigned kernel, unsigned vector_log2, Word stamp) const {
-  FoldParams params = blank_;
-  params.job.stamp = stamp;
+FlushParams Table::new_job(unsigned kernel, unsigned vector_log2, Word launch_id) const {
+  FlushParams params = blank_;
+  params.job.launch_id = launch_id;
   params.job.kernel = kernel;
   params.vector_log2 = vector_log2;
   return params;
 }
 
-void Pool::restamp(Job& job, unsigned*& progress, Word stamp) {
-  if (progress) progress = progress - (job.stamp >> kStampShift) + (stamp >> kStampShift);
-  job.stamp = stamp;
+void Table::renumber(Job& job, unsigned*& progress, Word launch_id) {
+  if (progress) progress = progress - (job.launch_id >> kLaunchIdShift) + (launch_id >> kLaunchIdShift);
+  job.launch_id = launch_id;
 }
 
-std::optional<Grouping> Pool::grouping_for(const Job& job, unsigned blocks, unsigned threads) const {
+std::optional<Grouping> Table::grouping_for(const Job& job, unsigned blocks, unsigned threads) const {
   constexpr std::int64_t kLeastWarps = 1 << 14;
   constexpr int kWarpsInGroupLog2 = 3;
   const std::int64_t warps = std::int64_t{blocks} * (threads / kWarp);
   if (!progress_ || !std::has_single_bit(threads) || warps < kLeastWarps || warps > 1 << Grouping::kWarpBits)
     return std::nullopt;
   const unsigned groups_log2 = ceil_log2(warps) - kWarpsInGroupLog2;
-  // The lists take an eighth of the pool at most.
+  // The lists take an eighth of the table at most.
   if ((std::size_t{1} << groups_log2) / Grouping::kGroupsInPage > slots_in(job.sets_log2) / 8)
     return std::nullopt;
   // Streams that are used in a row get different eighths.
   const auto first_page =
-      static_cast<unsigned>((job.stamp >> kStampShift) / 2 % 8 * (slots_in(job.sets_log2) / 8));
-  return Grouping{progress_ + (job.stamp >> kStampShift), static_cast<unsigned>(warps), groups_log2,
+      static_cast<unsigned>((job.launch_id >> kLaunchIdShift) / 2 % 8 * (slots_in(job.sets_log2) / 8));
+  return Grouping{progress_ + (job.launch_id >> kLaunchIdShift), static_cast<unsigned>(warps), groups_log2,
                   static_cast<unsigned>(ceil_div(warps, threads)), first_page};
 }
 

@@ -1,4 +1,4 @@
-// Updates of global memory, put off in the pool.
+// Updates of global memory, deferred in the table.
 //
 // A sum is kept in a double. The atomic returns the old value, so its rounding error is known exactly, and
 // that goes to another slot in the same way. The slots so add up to the exact sum, whatever the order was.
@@ -25,8 +25,8 @@ __device__ __forceinline__ void fail(const Job& job, Failure why) {
   static_cast<volatile unsigned*>(in_global(job.failures))[static_cast<int>(why)] = job.kernel;
 }
 
-// A tag stays until its launch's fold, so a cached one can only be too old in being free, another's, or not
-// yet busy. A slot that became busy may still be added to; one that was claimed as busy may not.
+// A tag stays until its launch's flush kernel, so a cached one can only be too old in being free, another's,
+// or not yet busy. A slot that became busy may still be added to; one that was claimed as busy may not.
 __device__ __forceinline__ bool claim(const Job& job, unsigned slot, Word tag) {
   Word* place = in_global(job.tags + slot);
   Word held = __ldca(place);
@@ -121,7 +121,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Word held,
     drop_nans();
     if (is_zero(values)) return;
   }
-  fail(job, Failure::pool_full);
+  fail(job, Failure::table_full);
   for (int i = 0; i < N; ++i) {
     if (values.at[i] != 0) add_by_swap(pointer_to<T>(address) + i, values.at[i]);
   }
@@ -224,7 +224,7 @@ __device__ __forceinline__ unsigned thread_in_grid() {
          thread_in_block();
 }
 
-// One that the page has or can take. Beyond the pool if its set is full.
+// One that the page has or can take. Beyond the table if its set is full.
 __device__ __forceinline__ unsigned any_slot(const Job& job, Word tag) {
   const unsigned first = job.first_slot(tag);
   unsigned slot = first;
@@ -250,7 +250,7 @@ __device__ __forceinline__ void assign_later(const Job& job, Word address, PageK
               Word{thread_in_grid() << turn_bits | turn} << 32 | value);
     return;
   }
-  fail(job, Failure::pool_full);
+  fail(job, Failure::table_full);
   store_bytes(address, kind, value);
 }
 

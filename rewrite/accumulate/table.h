@@ -1,4 +1,4 @@
-// One context's pool, on the host. job.h describes it.
+// One context's accumulator table, on the host. job.h describes it.
 #pragma once
 
 #include <array>
@@ -10,8 +10,8 @@
 
 namespace detshim::rewriter {
 
-// Words on the host in which a context's folds report a launch that was not deterministic. These are never
-// freed, so they can be read without the driver, even at exit.
+// Words on the host in which a context's flush kernels report a launch that was not deterministic. These are
+// never freed, so they can be read without the driver, even at exit.
 struct alignas(4096) FailureNote {
   std::array<std::atomic<unsigned>, kFailures> kernels{};
   FailureNote* next = nullptr;
@@ -32,28 +32,28 @@ template <class Visit>
   }
 }
 
-class Pool {
+class Table {
  public:
   // Made at the first call, so that a process with no rewritten kernel keeps all its scratch.
-  static const Pool& of(DeviceContext& context);
+  static const Table& of(DeviceContext& context);
 
   // Takes up to three quarters of the arena for good, and waits until that is cleared. Throws Declined if too
   // little is free.
-  explicit Pool(ScratchArena& arena);
+  explicit Table(ScratchArena& arena);
 
-  [[nodiscard]] FoldParams new_job(unsigned kernel, unsigned vector_log2, Word stamp) const;
+  [[nodiscard]] FlushParams new_job(unsigned kernel, unsigned vector_log2, Word launch_id) const;
 
-  // Gives a graph's node another stamp. `progress` is null or the word that went with the old one.
-  static void restamp(Job& job, unsigned*& progress, Word stamp);
+  // Gives a graph's node another launch id. `progress` is null or the word that went with the old one.
+  static void renumber(Job& job, unsigned*& progress, Word launch_id);
 
   // For a launch of `job` with one-dimensional grid and blocks. Nothing if grouping would not pay or fit.
   [[nodiscard]] std::optional<Grouping> grouping_for(const Job& job, unsigned blocks, unsigned threads) const;
 
-  [[nodiscard]] unsigned fold_blocks() const { return (1U << blank_.job.sets_log2) / kSetsInBlock; }
+  [[nodiscard]] static unsigned flush_blocks(const Job& job) { return (1U << job.sets_log2) / kSetsInBlock; }
 
  private:
-  FoldParams blank_{};
-  unsigned* progress_ = nullptr;  // a word for each stamp
+  FlushParams blank_{};
+  unsigned* progress_ = nullptr;  // a word for each launch id
 };
 
 }  // namespace detshim::rewriter

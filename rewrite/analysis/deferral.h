@@ -1,5 +1,5 @@
-// Decides whether a kernel's float atomics can be deferred without changing what it computes, and which of
-// its instructions must change for that. rewrite/ptx carries the plan out.
+// Which of a kernel's instructions must change for its float atomics to be deferred. planner.h works that
+// out, and rewrite/ptx carries it out.
 #pragma once
 
 #include "rewrite/analysis/strides.h"
@@ -9,10 +9,10 @@ namespace detshim::ptx {
 // What is known about the kernel beforehand.
 enum class Scope : std::uint8_t {
   unknown,
-  vouched,  // by a signature: its locks and flags do not affect its result, and the functions that it calls
-            // leave its sums alone
+  vouched,  // by a signature: its locks and flags do not affect its result, the functions that it calls leave
+            // its sums alone, and a block that reads sums past a barrier is the only one that adds to them
   scatter   // XLA's: its arrays do not overlap, and each strong store and compare-and-swap is an update, so
-           // racing assignments are put in order too
+            // racing assignments are put in order too
 };
 
 struct Change {
@@ -56,18 +56,16 @@ struct Window {
 };
 
 struct Deferral {
-  // Throws Declined with the reason, which completes "it cannot be rewritten, because ...". It refers to
-  // `module`.
-  Deferral(const Module& module, Text kernel, Scope scope);
-
   const Item& kernel;
   Code code;
-  std::map<int, Change> changes;  // by line; empty if there is nothing to defer
-  std::vector<SharedSums> shared;
-  std::vector<Window> windows;
-  std::vector<const Item*> helpers;  // functions, shared variables and tables, to be copied
-  std::vector<Text> variables;       // global and constant ones, which must stay the original's
-  bool blocks_wait = false;          // for each other, so as many must fit on the GPU as of the original
+  bool is_vouched;
+  std::map<int, Change> changes{};  // by line; empty if there is nothing to defer
+  std::vector<SharedSums> shared{};
+  std::vector<Window> windows{};
+  std::vector<const Item*> helpers{};  // functions, shared variables and tables, to be copied
+  std::vector<Text> variables{};       // global and constant ones, which must stay the original's
+  OriginSet written{};                 // in global memory; an unknown one also stands for what a call does
+  bool blocks_wait = false;            // for each other, so as many must fit on the GPU as of the original
 };
 
 // Where an instruction that has a window goes in global memory, and how many bytes it moves there.

@@ -89,8 +89,8 @@ Traits::Traits(CUfunction original)
   }
 }
 
-std::string compile(const Emitted& code, const Forms<std::string>& forms, bool is_grouped,
-                    CUfunction original, const CodeCache& cache) {
+std::string compile(const Emitted& code, const std::string& text, bool is_grouped, CUfunction original,
+                    const CodeCache& cache) {
   constexpr unsigned kThisArchitectureOnly = 0x10000;
   constexpr unsigned kThisFamilyOnly = 0x20000;
   if (Traits(original).source_architecture < code.architecture)
@@ -100,7 +100,7 @@ std::string compile(const Emitted& code, const Forms<std::string>& forms, bool i
                                                                                     : 0);
   const unsigned registers =
       std::min(launchable_registers(original), code.blocks_wait ? registers_of(original) : UINT_MAX);
-  const std::string ptx = replaced(is_grouped ? forms.grouped : forms.plain, kMoreDirectives,
+  const std::string ptx = replaced(text, kMoreDirectives,
                                    code.blocks_wait ? fmt::format(".maxnreg {}\n", registers)
                                                     : limit_if_light(original, code.vector_log2, is_grouped));
   const std::string key = fmt::format("{} {} {}\n{}", compiler_version(), target, registers, ptx);

@@ -25,9 +25,9 @@ struct Loaded {
   unsigned warps_in_multiprocessor = 0;
 };
 
-// For the current context's GPU. `forms` are some of `code`. These throw Declined and DriverError.
-std::string compile(const Emitted& code, const Forms<std::string>& forms, bool is_grouped,
-                    CUfunction original, const CodeCache& cache);
+// For the current context's GPU. `text` is a variant of `code`. These throw Declined and DriverError.
+std::string compile(const Emitted& code, const std::string& text, bool is_grouped, CUfunction original,
+                    const CodeCache& cache);
 Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, std::int64_t shared_limit);
 
 }  // namespace detshim::rewriter

@@ -52,9 +52,9 @@ class Emitter {
   Emitter(const Deferral& plan, bool tests_windows)
       : vector_log2(vector_log2_of(plan)), plan_(plan), tests_windows_(tests_windows) {}
 
-  [[nodiscard]] std::string plain_kernel() const {
+  [[nodiscard]] std::string plain_kernel(Variant variant = Variant::plain) const {
     return fmt::format("{}{{\n{}{}}}\n", header(), prologue(),
-                       body_of(plan_, Variant::plain, vector_log2, tests_windows_));
+                       body_of(plan_, variant, vector_log2, tests_windows_));
   }
 
   // Empty if it would hold more sums than it has registers for.
@@ -134,7 +134,7 @@ std::string whole(const Module& module, const Deferral& plan, const std::string&
   return text + kernel;
 }
 
-Forms<std::string> variants_of(const Module& module, const Deferral& plan, bool tests_windows) {
+Variants<std::string> variants_of(const Module& module, const Deferral& plan, bool tests_windows) {
   const Emitter emitter(plan, tests_windows);
   const std::string grouped = has_independent_threads(plan) ? emitter.grouped_kernel() : "";
   return {whole(module, plan, emitter.plain_kernel()), grouped.empty() ? "" : whole(module, plan, grouped)};
@@ -145,11 +145,15 @@ Forms<std::string> variants_of(const Module& module, const Deferral& plan, bool 
 Emitted emit(const Module& module, const Deferral& plan) {
   return {std::string(kNamePrefix).append(plan.kernel.name),
           variants_of(module, plan, true),
-          plan.windows.empty() ? Forms<std::string>() : variants_of(module, plan, false),
+          plan.windows.empty() ? Variants<std::string>() : variants_of(module, plan, false),
           vector_log2_of(plan),
           number_of(module.target),
           module.target.empty() ? '0' : module.target.back(),
           plan.blocks_wait};
+}
+
+std::string emit_metered(const Module& module, const Deferral& plan) {
+  return whole(module, plan, Emitter(plan, true).plain_kernel(Variant::metered));
 }
 
 }  // namespace detshim::rewriter

@@ -15,7 +15,7 @@ inline constexpr std::string_view kNamePrefix = "detshim_rewritten_";
 inline constexpr std::string_view kMoreDirectives = "/* detshim */";
 
 template <class Code>
-struct Forms {
+struct Variants {
   Code plain{};
   Code grouped{};  // for grouping.cuh; empty if its threads do not allow that
 };
@@ -23,10 +23,10 @@ struct Forms {
 // The kernel has one more parameter: see Extra.
 struct Emitted {
   std::string name;
-  Forms<std::string> tested;
+  Variants<std::string> tested;
   // For a launch whose windows need no tests, which keep the compiler from overlapping loads. Empty if it has
   // none.
-  Forms<std::string> untested;
+  Variants<std::string> untested;
   unsigned vector_log2;
   int architecture;  // of the original's PTX: 90 and 'a' for sm_90a
   char suffix;
@@ -34,5 +34,8 @@ struct Emitted {
 };
 
 Emitted emit(const ptx::Module& module, const ptx::Deferral& plan);
+
+// Its plain variant with tests, which also fills the Meter that it is given in place of a Grouping.
+std::string emit_metered(const ptx::Module& module, const ptx::Deferral& plan);
 
 }  // namespace detshim::rewriter

@@ -1,9 +1,9 @@
 // Runs a kernel's warps grouped by where they add, so that most adds meet in registers and never reach the
-// pool. Sums are exact, so this changes the speed alone.
+// table. Sums are exact, so this changes the speed alone.
 //
 // The grid's first blocks run one thread of each of the original's warps as far as its first add, and list
 // the warp in the group for that address. The other blocks wait for them, and then each warp runs the members
-// of one group after another. The lists are pages of the pool.
+// of one group after another. The lists are pages of the table.
 #pragma once
 
 #include "rewrite/accumulate/table.cuh"

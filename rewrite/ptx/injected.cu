@@ -5,6 +5,7 @@
 #include "rewrite/ptx/grouping.cuh"
 #include "rewrite/ptx/meetings.cuh"
 #include "rewrite/ptx/shared_sums.cuh"
+#include "runtime/meter.h"
 
 namespace detshim::rewriter {
 namespace {
@@ -57,7 +58,7 @@ struct Access {
 };
 
 template <class T, int kBytes>
-struct InPool : Access {
+struct InTable : Access {
   __device__ __forceinline__ void add() {
     add_later<T>(job, address, as_doubles(job, unpack<T, kBytes>(data)), vector_log2);
   }
@@ -209,7 +210,7 @@ DETSHIM_REGISTER(word2)
 DETSHIM_REGISTER(word3)
 DETSHIM_REGISTER(word4)
 DETSHIM_REGISTER(word5)
-DETSHIM_REGISTER(word6)  // and these three the grouping
+DETSHIM_REGISTER(word6)  // and these three the grouping, or the meter
 DETSHIM_REGISTER(word7)
 DETSHIM_REGISTER(word8)
 DETSHIM_REGISTER(begin)
@@ -272,6 +273,19 @@ __device__ __forceinline__ void add_held(const Access& access, std::integer_sequ
   (write_held<1 + kEach>(same_bits<Word>(held.sums.at[kEach])), ...);
 }
 
+template <class T, int kBytes>
+__device__ __forceinline__ void add_to_meter(const Access& access) {
+  const auto meter = made_of<Meter>(read_word6(), read_word7(), read_word8());
+  for_each_element<T, kBytes>(access.address, [&](int i, Word element) {
+    if (element - meter.begin >= meter.bytes) return;
+    Meter::Reading* reading =
+        in_global(meter.readings) + static_cast<unsigned>(element - meter.begin) / meter.step;
+    atomicAdd(&reading->magnitude, fabs(double{widen(unpack<T, kBytes>(access.data).at[i])}));
+    atomicAdd(&reading->count, 1U);
+    reading->type = static_cast<DType>(kKindOf<T>);
+  });
+}
+
 // `thread` counts through the original's grid. A block's size is a power of two.
 __device__ __forceinline__ void stand_in_for(unsigned thread) {
   asm volatile("mov.b32 %%detshim_block, %0; mov.b32 %%detshim_thread, %1;" ::"r"(
@@ -318,29 +332,30 @@ extern "C" __device__ void detshim_is_one_block() { skip_if(blocks_in_grid() == 
     access.op();                                                        \
     __VA_ARGS__;                                                        \
   }
-#define DETSHIM_GLOBAL(op, ...) DETSHIM_STEP(op, global, InPool, __VA_ARGS__)
+#define DETSHIM_GLOBAL(op, ...) DETSHIM_STEP(op, global, InTable, __VA_ARGS__)
 #define DETSHIM_SHARED(op, ...) DETSHIM_STEP(op, shared, InShared, __VA_ARGS__)
-#define DETSHIM_SIZED(T, bytes)                                                             \
-  extern "C" __device__ void detshim_hold_global_##T##_##bytes() {                          \
-    add_held<T, bytes>(read_access(), std::make_integer_sequence<int, kCount<T, bytes>>()); \
-  }                                                                                         \
-  extern "C" __device__ void detshim_stray_load_global_##T##_##bytes() {                    \
-    InPool<T, bytes> access{read_access()};                                                 \
-    skip_if(!access.stray_load());                                                          \
-    answer(access.data);                                                                    \
-  }                                                                                         \
-  DETSHIM_GLOBAL(add, T, bytes)                                                             \
-  DETSHIM_GLOBAL(add_now, T, bytes)                                                         \
-  DETSHIM_GLOBAL(load, T, bytes, answer(access.data))                                       \
-  DETSHIM_GLOBAL(store, T, bytes)                                                           \
-  DETSHIM_GLOBAL(join_adders, T, bytes)                                                     \
-  DETSHIM_GLOBAL(check_adders, T, bytes)                                                    \
-  DETSHIM_GLOBAL(stray_store, T, bytes)                                                     \
-  DETSHIM_GLOBAL(stray_other, T, bytes)                                                     \
-  DETSHIM_SHARED(add, T, bytes)                                                             \
-  DETSHIM_SHARED(store, T, bytes)                                                           \
-  DETSHIM_SHARED(other, T, bytes)                                                           \
-  DETSHIM_SHARED(load, T, bytes, answer(access.data))                                       \
+#define DETSHIM_SIZED(T, bytes)                                                                              \
+  extern "C" __device__ void detshim_hold_global_##T##_##bytes() {                                           \
+    add_held<T, bytes>(read_access(), std::make_integer_sequence<int, kCount<T, bytes>>());                  \
+  }                                                                                                          \
+  extern "C" __device__ void detshim_stray_load_global_##T##_##bytes() {                                     \
+    InTable<T, bytes> access{read_access()};                                                                 \
+    skip_if(!access.stray_load());                                                                           \
+    answer(access.data);                                                                                     \
+  }                                                                                                          \
+  extern "C" __device__ void detshim_meter_global_##T##_##bytes() { add_to_meter<T, bytes>(read_access()); } \
+  DETSHIM_GLOBAL(add, T, bytes)                                                                              \
+  DETSHIM_GLOBAL(add_now, T, bytes)                                                                          \
+  DETSHIM_GLOBAL(load, T, bytes, answer(access.data))                                                        \
+  DETSHIM_GLOBAL(store, T, bytes)                                                                            \
+  DETSHIM_GLOBAL(join_adders, T, bytes)                                                                      \
+  DETSHIM_GLOBAL(check_adders, T, bytes)                                                                     \
+  DETSHIM_GLOBAL(stray_store, T, bytes)                                                                      \
+  DETSHIM_GLOBAL(stray_other, T, bytes)                                                                      \
+  DETSHIM_SHARED(add, T, bytes)                                                                              \
+  DETSHIM_SHARED(store, T, bytes)                                                                            \
+  DETSHIM_SHARED(other, T, bytes)                                                                            \
+  DETSHIM_SHARED(load, T, bytes, answer(access.data))                                                        \
   DETSHIM_SHARED(racing_load, T, bytes, answer(access.data))
 #define DETSHIM_TYPED(T) \
   DETSHIM_SIZED(T, 1) DETSHIM_SIZED(T, 2) DETSHIM_SIZED(T, 4) DETSHIM_SIZED(T, 8) DETSHIM_SIZED(T, 16)

@@ -100,7 +100,7 @@ class Writer {
         edits[line.text.data()] = {line.text.size(), watched(line, change->second, variant)};
       } else if (change != plan_.changes.end()) {
         put(std::string(kTemporaries) + generic_address(line) + replacement(line, change->second, variant));
-      } else if (variant != Variant::plain && line.mnemonic().is_any({"ret", "exit"})) {
+      } else if (variant > Variant::plain && line.mnemonic().is_any({"ret", "exit"})) {
         put("bra $detshim_thread_ends;");
       } else if (variant == Variant::prefetch && line.mnemonic().is("ld") && line.space() == Space::global) {
         put(std::string(kTemporaries) + generic_address(line) + prefetches(line) + bound(line.text));
@@ -204,7 +204,8 @@ class Writer {
   }
 
   [[nodiscard]] std::string with_adders(const std::string& text) const {
-    return !reads_back_ ? "" : reads_back_in_race_ ? text : pasted("is_one_block") + unless_test(text);
+    if (reads_back_in_race_) return text;
+    return reads_back_ && !plan_.is_vouched ? pasted("is_one_block") + unless_test(text) : "";
   }
 
   // `excuses` are instructions that may set %detshim_test, and so take the branch too.
@@ -305,8 +306,10 @@ class Writer {
   }
 
   [[nodiscard]] std::string add(const Line& line, const Change& change, Variant variant) const {
+    const std::string meter =
+        variant == Variant::metered && change.global ? in_table("meter", line, *change.global) : "";
     if (variant <= Variant::grouped)
-      return by_space(add_in_global(line, change, variant), in_shared("add", line, change));
+      return by_space(meter + add_in_global(line, change, variant), in_shared("add", line, change));
     if (variant == Variant::prefetch) return "bra $detshim_thread_ends;\n";
     // Neighbouring warps' stretches get neighbouring keys.
     return fmt::format(

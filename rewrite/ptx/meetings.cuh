@@ -1,4 +1,4 @@
-// What happens where a load, a store or another atomic comes to memory whose sums are still in the pool.
+// What happens where a load, a store or another atomic comes to memory whose sums are still in the table.
 #pragma once
 
 #include "rewrite/accumulate/table.cuh"
@@ -47,7 +47,7 @@ class Adders {
 
   __device__ __forceinline__ void join() const {
     const unsigned slot = any_slot(job_, tag_);
-    if (slot > job_.slot_mask) return fail(job_, Failure::pool_full);
+    if (slot > job_.slot_mask) return fail(job_, Failure::table_full);
     auto* bounds = reinterpret_cast<unsigned*>(cell_at(job_, slot, static_cast<unsigned>(element_), 0));
     atomicMax(bounds, thread_in_grid());
     atomicMax(bounds + 1, ~thread_in_grid());

@@ -4,7 +4,8 @@
 
 #include <bit>
 
-#include "rewrite/accumulate/table.h"
+#include "rewrite/accumulate/launch_ids.h"
+#include "runtime/functions.h"
 
 namespace detshim::rewriter {
 namespace {
@@ -39,16 +40,51 @@ std::optional<Span> allocation_at(Word address) {
   return bytes == 0 ? std::nullopt : std::optional(Span{begin, begin + bytes});
 }
 
+Word launch_id_on(const Queue& queue) {
+  if (!queue.makes_graph()) return launch_id_for(queue.stream());
+  // An executable draws its own when it is made, so only a node that goes straight into one has to hold it.
+  if (!queue.recording()) return *hold_launch_id();
+  auto& held = queue.recording()->memory.launch_id;
+  if (!held) held = hold_launch_id();
+  return *held;
+}
+
+// In plain stream order, so that the flush kernel before it is done with its cached tags.
+std::vector<CUlaunchAttribute> in_stream_order(std::span<const CUlaunchAttribute> given) {
+  std::vector<CUlaunchAttribute> attributes(given.begin(), given.end());
+  std::erase_if(attributes, [](const CUlaunchAttribute& attribute) {
+    return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  });
+  return attributes;
+}
+
+// The part that is the same for each launch.
+Survey survey_of(const ptx::Deferral& plan) {
+  Survey survey{};
+  survey.step = sizeof(double);
+  for (const auto& [index, change] : plan.changes) {
+    if (change.global) survey.step = std::min<unsigned>(survey.step, size_of(*change.global));
+    if (change.shared) survey.reused = plan.shared[*change.shared].type;
+    if (change.global && change.kind == ptx::Change::Kind::load) survey.reused = change.global;
+    if (change.is_update() && !change.global && !change.shared) survey.assigns = true;
+  }
+  return survey;
+}
+
 }  // namespace
 
-RewrittenKernel::RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan)
+RewrittenKernel::RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan, bool is_verified)
     : code_(emit(module, plan)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
   for (const ptx::SharedSums& sums : plan.shared) arrays_.push_back({sums.bytes, sums.type});
   if (!code_.tested.grouped.empty()) guess_.emplace(plan);
+  if (!is_verified) return;
+  metered_ = emit_metered(module, plan);
+  blank_survey_ = survey_of(plan);
+  for (const ptx::Origin& origin : plan.written) written_.emplace_back(plan, origin);
 }
 
-// The forms load together, because a program may count on a kernel that has run once to need no more loading.
-// No lock is held meanwhile. Threads that race each load their own.
+// The variants load together, because a program may count on a kernel that has run once to need no more
+// loading. No lock is held meanwhile. Threads that race each load their own.
 const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext& context,
                                                              CUfunction original, bool with_untested,
                                                              const CodeCache& cache,
@@ -59,12 +95,12 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
   lock.unlock();
   InContext all;
   std::vector<std::pair<Loaded*, std::string>> cubins;
-  const auto compile_forms = [&](const Forms<std::string>& texts, Forms<Loaded>& into) {
-    cubins.emplace_back(&into.plain, compile(code_, texts, false, original, cache));
+  const auto compile_variants = [&](const Variants<std::string>& texts, Variants<Loaded>& into) {
+    cubins.emplace_back(&into.plain, compile(code_, texts.plain, false, original, cache));
     if (guess_ && key.second.cluster[0] == 0)
-      cubins.emplace_back(&into.grouped, compile(code_, texts, true, original, cache));
+      cubins.emplace_back(&into.grouped, compile(code_, texts.grouped, true, original, cache));
   };
-  // The first form will do if a later one fails.
+  // The first variant will do if a later one fails.
   const auto attempt = [&all](const auto& steps) {
     try {
       steps();
@@ -73,8 +109,10 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
     }
   };
   attempt([&] {
-    compile_forms(code_.tested, all.tested);
-    if (with_untested && !code_.untested.plain.empty()) compile_forms(code_.untested, all.untested);
+    compile_variants(code_.tested, all.tested);
+    if (with_untested && !code_.untested.plain.empty()) compile_variants(code_.untested, all.untested);
+    if (!metered_.empty())
+      cubins.emplace_back(&all.metered, compile(code_, metered_, false, original, cache));
   });
   if (!cubins.empty()) before();
   attempt([&] {
@@ -106,60 +144,101 @@ std::vector<Span> RewrittenKernel::variables_of(CUfunction original) const {
   return spans;
 }
 
-std::optional<Grouping> RewrittenKernel::grouping_for(const Request& request, const Pool& pool,
+std::optional<Grouping> RewrittenKernel::grouping_for(const Request& request, const Table& table,
                                                       const Job& job) const {
-  const CUlaunchConfig& config = request.config;
+  const CUlaunchConfig& config = request.launch.config;
   if (!guess_ || !is_one_dimensional(config)) return std::nullopt;
-  const auto grouping = pool.grouping_for(job, config.gridDimX, config.blockDimX);
+  const auto grouping = table.grouping_for(job, config.gridDimX, config.blockDimX);
   return grouping && guess_->warps_add_to_stretches(request.parameters, config.blockDimX) ? grouping
                                                                                           : std::nullopt;
 }
 
-Substitute RewrittenKernel::substitute(DeviceContext& context, const Request& request, const CodeCache& cache,
-                                       BeforeLoad before, unsigned number) const {
+// Returns what its flush kernel is to be told.
+FlushParams RewrittenKernel::launch(Queue& queue, const Request& request, const Meter* meter) const {
   if (has_given_up_.load()) throw Declined("an earlier launch of it raced with its own sums");
+  const Word launch_id = launch_id_on(queue);
   const RelaxedCapture relaxed;
-  const std::vector<Span> variables = variables_of(request.function);
+  DeviceContext& context = queue.context();
+  CUfunction original = function_of(request.launch.handle, request.is_function);
+  const std::vector<Span> variables = variables_of(original);
   const Windows::Ranges windows = windows_.ranges_in({request.parameters, variables, allocation_at});
-  const InContext& all = loaded_in(context, request.function, !windows.need_tests, cache, before);
-  const Forms<Loaded>& forms = !windows.need_tests && all.untested.plain.function ? all.untested : all.tested;
-  if (!forms.plain.function) throw Declined(all.failure);
+  const InContext& all =
+      loaded_in(context, original, !windows.need_tests, request.cache, request.before_load);
+  const Variants<Loaded> variants = meter ? Variants<Loaded>{all.metered}
+                                    : !windows.need_tests && all.untested.plain.function ? all.untested
+                                                                                         : all.tested;
+  if (!variants.plain.function) throw Declined(all.failure);
   // After the load, because making it can wait for the GPU too.
-  const Pool& pool = Pool::of(context);
-  const CUlaunchConfig& config = request.config;
-  Substitute result{.blocks = config.gridDimX,
-                    .fold = context.kernel({"fold"}),
-                    .fold_blocks = pool.fold_blocks(),
-                    .fold_params = pool.new_job(number, code_.vector_log2, request.stamp)};
-  const Job& job = result.fold_params.job;
-  auto grouping = forms.grouped.function ? grouping_for(request, pool, job) : std::nullopt;
-  const Loaded& loaded = grouping ? forms.grouped : forms.plain;
-  result.function = loaded.function;
+  const Table& table = Table::of(context);
+  FlushParams flush = table.new_job(request.number, code_.vector_log2, launch_id);
+  const CUlaunchConfig& given = request.launch.config;
+  CUlaunchConfig config = given;
+  auto grouping = variants.grouped.function ? grouping_for(request, table, flush.job) : std::nullopt;
+  const Loaded& loaded = grouping ? variants.grouped : variants.plain;
   if (grouping) {
-    const unsigned blocks_in_one = std::max(loaded.warps_in_multiprocessor * kWarp / config.blockDimX, 1U);
-    result.blocks = fit_to_gpu(*grouping, config.blockDimX, blocks_in_one * context.multiprocessors());
-    result.fold_params.progress = grouping->progress;
+    const unsigned blocks_in_one = std::max(loaded.warps_in_multiprocessor * kWarp / given.blockDimX, 1U);
+    config.gridDimX = fit_to_gpu(*grouping, given.blockDimX, blocks_in_one * context.multiprocessors());
+    flush.progress = grouping->progress;
   }
+  if (meter) grouping = std::bit_cast<Grouping>(*meter);
   const auto start = std::bit_cast<std::array<Word, sizeof(Extra) / sizeof(Word)>>(
-      Extra{job, grouping.value_or(Grouping{}), std::bit_cast<Word>(request.function), config.gridDimX,
-            config.sharedMemBytes});
-  result.extra.assign(start.begin(), start.end());
+      Extra{flush.job, grouping.value_or(Grouping{}), std::bit_cast<Word>(original), given.gridDimX,
+            given.sharedMemBytes});
+  std::vector<Word> extra(start.begin(), start.end());
 
-  std::size_t end = config.sharedMemBytes;
+  std::size_t end = given.sharedMemBytes;
   for (const Array& array : arrays_) {
-    const std::size_t bytes = array.bytes > 0 ? array.bytes : config.sharedMemBytes;
+    const std::size_t bytes = array.bytes > 0 ? array.bytes : given.sharedMemBytes;
     const std::size_t limbs = ceil_div(static_cast<std::int64_t>(end), kVectorBytes) * kVectorBytes;
-    result.extra.insert(result.extra.end(), {bytes, limbs});
+    extra.insert(extra.end(), {bytes, limbs});
     end = limbs + bytes / size_of(array.type) * limbs_of(static_cast<PageKind>(array.type)) * sizeof(int);
   }
   if (end > loaded.most_shared_bytes) throw Declined("its exact sums do not fit in shared memory");
-  result.shared_bytes = static_cast<unsigned>(end);
+  config.sharedMemBytes = static_cast<unsigned>(end);
 
-  for (const Span variable : variables) result.extra.push_back(variable.begin);
-  for (const Range range : windows.each) result.extra.push_back(std::bit_cast<Word>(range));
-  for (const void* parameter : request.parameters) result.parameters.push_back(const_cast<void*>(parameter));
-  result.parameters.push_back(result.extra.data());
-  return result;
+  for (const Span variable : variables) extra.push_back(variable.begin);
+  for (const Range range : windows.each) extra.push_back(std::bit_cast<Word>(range));
+  std::vector<void*> parameters(request.launch.parameters,
+                                request.launch.parameters + request.parameters.size());
+  parameters.push_back(extra.data());
+  std::vector<CUlaunchAttribute> attributes = in_stream_order(request.launch.attributes());
+  config.attrs = attributes.data();
+  config.numAttrs = static_cast<unsigned>(attributes.size());
+  queue.launch(loaded.function, config, parameters.data());
+  return flush;
+}
+
+void RewrittenKernel::enqueue(Queue& queue, const Request& request, const Meter* meter) const {
+  FlushParams flush{};
+  try {
+    flush = launch(queue, request, meter);
+  } catch (const DriverError& error) {
+    throw Declined(error.what());
+  }
+  queue.launch({"flush"}, Table::flush_blocks(flush.job), kFlushThreads, flush);
+}
+
+Survey RewrittenKernel::survey(Queue& queue, const Request& request) const {
+  // Before verification takes scratch, which would leave the table less.
+  Table::of(queue.context());
+  const std::vector<Span> variables = variables_of(function_of(request.launch.handle, request.is_function));
+  Survey survey = blank_survey_;
+  for (const Source& source : written_) {
+    if (source.kind == ptx::Origin::Kind::unknown)
+      throw Declined("they print, or write to places that their arguments do not show");
+    const Span array = source.array_in({request.parameters, variables, allocation_at});
+    if (source.kind == ptx::Origin::Kind::global)
+      survey.variables.emplace_back(array.begin, array.end - array.begin);
+    if (array.begin != 0) survey.written.push_back(array.begin);
+  }
+  survey.enqueue_metered = [this, &request](Queue& on, const Meter& meter) { enqueue(on, request, &meter); };
+  return survey;
+}
+
+Plan RewrittenKernel::plan(const Request& request) const {
+  return {{},
+          [this, &request](Queue& queue) { enqueue(queue, request, nullptr); },
+          [this, &request](Queue& queue) { return survey(queue, request); }};
 }
 
 }  // namespace detshim::rewriter

@@ -10,38 +10,29 @@
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/ptx/compiler.h"
 #include "rewrite/ptx/windows.h"
-#include "runtime/device_context.h"
+#include "runtime/plan.h"
+#include "runtime/queue.h"
 
 namespace detshim::rewriter {
 
-inline constexpr std::string_view kFoldName = "detshim_fold";
+inline constexpr std::string_view kFlushName = "detshim_flush";
+
+// A load waits for all that the GPU is running. This comes just before one, and may throw Declined.
+using BeforeLoad = void (*)();
 
 // One launch of the original.
 struct Request {
-  CUfunction function;  // never a CUkernel
-  const CUlaunchConfig& config;
+  const Launch& launch;
+  bool is_function;  // and not a CUkernel
   std::span<const void* const> parameters;
-  Word stamp;
-};
-
-// The two launches that stand in for it. The first has the original's shape, but for `blocks`.
-struct Substitute {
-  CUfunction function = nullptr;
-  unsigned blocks = 0;  // along x
-  unsigned shared_bytes = 0;
-  std::vector<Word> extra{};
-  std::vector<void*> parameters{};  // the last is `extra`
-  CUfunction fold = nullptr;
-  unsigned fold_blocks = 0;
-  FoldParams fold_params{};
+  unsigned number;  // under which its failures are reported; never 0
+  const CodeCache& cache;
+  BeforeLoad before_load;
 };
 
 class RewrittenKernel {
  public:
-  // A load waits for all that the GPU is running. This comes just before one, and may throw Declined.
-  using BeforeLoad = void (*)();
-
-  RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan);
+  RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan, bool is_verified);
 
   [[nodiscard]] const std::string& ptx() const { return code_.tested.plain; }
 
@@ -49,9 +40,8 @@ class RewrittenKernel {
   void load(const DeviceContext& context, CUfunction original, const CodeCache& cache,
             BeforeLoad before) const;
 
-  // Loads it likewise. Its failures are reported under `number`, which is not 0. Throws Declined.
-  [[nodiscard]] Substitute substitute(DeviceContext& context, const Request& request, const CodeCache& cache,
-                                      BeforeLoad before, unsigned number) const;
+  // Itself, loaded likewise, and then the flush kernel. The plan refers to `request`.
+  [[nodiscard]] Plan plan(const Request& request) const;
 
   // From now on it declines every launch.
   void give_up() const { has_given_up_.store(true); }
@@ -63,19 +53,26 @@ class RewrittenKernel {
   };
   // Any but the first may have no function.
   struct InContext {
-    Forms<Loaded> tested{};
-    Forms<Loaded> untested{};
+    Variants<Loaded> tested{};
+    Variants<Loaded> untested{};
+    Loaded metered{};
     std::string failure{};
   };
 
   const InContext& loaded_in(const DeviceContext& context, CUfunction original, bool with_untested,
                              const CodeCache& cache, BeforeLoad before) const;
-  [[nodiscard]] std::optional<Grouping> grouping_for(const Request& request, const Pool& pool,
+  [[nodiscard]] std::optional<Grouping> grouping_for(const Request& request, const Table& table,
                                                      const Job& job) const;
   [[nodiscard]] std::vector<Span> variables_of(CUfunction original) const;
+  FlushParams launch(Queue& queue, const Request& request, const Meter* meter) const;
+  void enqueue(Queue& queue, const Request& request, const Meter* meter) const;
+  Survey survey(Queue& queue, const Request& request) const;
 
   Emitted code_;
-  std::optional<ptx::AddressGuess> guess_;  // if it has a grouped form
+  std::string metered_;  // these three only under verification
+  Survey blank_survey_{};
+  std::vector<Source> written_;
+  std::optional<ptx::AddressGuess> guess_;  // if it has a grouped variant
   Windows windows_;
   std::vector<Array> arrays_;
   std::vector<std::string> variables_;

@@ -38,6 +38,23 @@ Range covering(Span span) {
 
 }  // namespace
 
+Source::Source(const ptx::Deferral& plan, const ptx::Origin& origin)
+    : kind(origin.kind), place(origin.parameter), offset(origin.offset) {
+  if (kind != OriginKind::global) return;
+  place = std::ranges::find(plan.variables, origin.variable) - plan.variables.begin();
+  const bool is_table = place == plan.variables.size();
+  if (is_table) kind = OriginKind::unknown;
+}
+
+Span Source::array_in(const Memory& memory) const {
+  if (kind == OriginKind::unknown) return {0, 0};
+  if (kind == OriginKind::global) return memory.variables[place];
+  if (place >= memory.parameters.size()) throw Declined("its PTX does not fit its parameters");
+  Word pointer = 0;
+  std::memcpy(&pointer, static_cast<const char*>(memory.parameters[place]) + offset, sizeof(pointer));
+  return {pointer, pointer + 1};
+}
+
 class Windows::Launch {
  public:
   Launch(const std::vector<Window>& windows, const Memory& memory) : windows_(windows), memory_(memory) {}
@@ -86,16 +103,7 @@ class Windows::Launch {
     return zones.empty() ? Range{0, ~0U} : Range{granule - below, below + above};
   }
 
-  // Of a parameter's array, only the first byte is known.
-  [[nodiscard]] Span array_of(const Source& source) const {
-    if (source.kind == OriginKind::unknown) return {0, 0};
-    if (source.kind == OriginKind::global) return memory_.variables[source.place];
-    if (source.place >= memory_.parameters.size()) throw Declined("its PTX does not fit its parameters");
-    Word pointer = 0;
-    std::memcpy(&pointer, static_cast<const char*>(memory_.parameters[source.place]) + source.offset,
-                sizeof(pointer));
-    return {pointer, pointer + 1};
-  }
+  [[nodiscard]] Span array_of(const Source& source) const { return source.array_in(memory_); }
 
   [[nodiscard]] bool misses(const Window& window, std::size_t add) const {
     const Word distance = array_of(window.sources[0]).begin - array_of(windows_[add].sources[0]).begin;
@@ -144,13 +152,7 @@ class Windows::Launch {
 Windows::Windows(const ptx::Deferral& plan) {
   for (const ptx::Window& window : plan.windows) {
     auto& sources = windows_.emplace_back(Window{window.use, {}, window.footprints}).sources;
-    for (const ptx::Origin& origin : window.origins) {
-      const std::size_t variable =
-          std::ranges::find(plan.variables, origin.variable) - plan.variables.begin();
-      const bool is_table = origin.kind == OriginKind::global && variable == plan.variables.size();
-      sources.push_back({is_table ? OriginKind::unknown : origin.kind,
-                         origin.kind == OriginKind::global ? variable : origin.parameter, origin.offset});
-    }
+    for (const ptx::Origin& origin : window.origins) sources.emplace_back(plan, origin);
   }
 }
 

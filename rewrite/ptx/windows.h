@@ -21,15 +21,27 @@ struct Span {
   [[nodiscard]] bool contains(Word address) const { return address >= begin && address < end; }
 };
 
+// What a launch says about memory.
+struct Memory {
+  std::span<const void* const> parameters;
+  std::span<const Span> variables;  // in the order of Deferral::variables
+  std::function<std::optional<Span>(Word)> allocation_at;
+};
+
+// An origin, without the PTX that it refers to.
+struct Source {
+  Source(const ptx::Deferral& plan, const ptx::Origin& origin);
+
+  // Of a parameter's array, only the first byte is known, and of an unknown one nothing.
+  [[nodiscard]] Span array_in(const Memory& memory) const;
+
+  ptx::Origin::Kind kind;
+  std::size_t place;  // among the parameters or the variables
+  std::size_t offset;
+};
+
 class Windows {
  public:
-  // What a launch says about memory.
-  struct Memory {
-    std::span<const void* const> parameters;
-    std::span<const Span> variables;  // in the order of Deferral::variables
-    std::function<std::optional<Span>(Word)> allocation_at;
-  };
-
   explicit Windows(const ptx::Deferral& plan);
 
   struct Ranges {
@@ -41,11 +53,6 @@ class Windows {
   [[nodiscard]] Ranges ranges_in(const Memory& memory) const;
 
  private:
-  struct Source {
-    ptx::Origin::Kind kind;
-    std::size_t place;  // among the parameters or the variables
-    std::size_t offset;
-  };
   struct Window {
     ptx::Window::Use use;
     std::vector<Source> sources;

@@ -3,6 +3,7 @@
 #include <boost/test/unit_test.hpp>
 #include <nlohmann/json.hpp>
 
+#include "formats/settings.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {
@@ -125,7 +126,7 @@ BOOST_AUTO_TEST_CASE(check_takes_a_packages_own_toml_for_no_signatures) {
 BOOST_AUTO_TEST_CASE(a_report_that_was_cut_short_is_not_a_pass) {
   for (const auto& [changes, remark] : std::vector<std::pair<nlohmann::json, std::string>>{
            {{{"state", "running"}, {"deterministic", true}}, "did not exit normally"},
-           {{{"state", "stopped"}}, "stopped by strict mode"},
+           {{{"state", "stopped"}}, "was stopped by detshim"},
            {{{"exit_status", 3}}, "failed with status 3"}}) {
     const Output output = command("report " + write("r.json", passing_report(changes)), 1);
     CHECK_HAS(output.out, "not every process finished\n");
@@ -202,6 +203,18 @@ BOOST_AUTO_TEST_CASE(options_take_what_variables_take) {
                                          {"--disable typo", "DETSHIM_DISABLE=typo"}}) {
     const std::string error = command(std::string("run ") + option + " -- true", 125).err;
     BOOST_TEST((has(error, "error: DETSHIM_") && error == command("run -- true", 125, variable).err), option);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(each_command_that_starts_a_job_offers_every_setting_with_its_own_default) {
+  for (const auto& [name, mode] :
+       {std::pair("run", "fix"), {"env", "fix"}, {"check", "audit"}, {"hunt", "audit"}}) {
+    const std::string help = command(name + std::string(" --help")).out;
+    CHECK_HAS(help, std::string("(DETSHIM_MODE, default ") + mode + ")");
+    for (const Setting& setting : all_settings()) {
+      CHECK_HAS(help, setting.flag);
+      CHECK_HAS(help, setting.variable);
+    }
   }
 }
 

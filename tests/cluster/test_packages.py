@@ -119,4 +119,5 @@ class Shell(InstalledTest):
         self.assertEqual(self.complete("detshim db d"), ["draft"])
         self.assertEqual(self.complete("detshim run --verify --m"), ["--mode"])
         self.assertEqual(self.complete("detshim env --mode s"), ["strict"])
+        self.assertEqual(self.complete("detshim hunt --xla "), ["flag", "rewrite"])
         self.assertEqual(self.complete("detshim run -- ls --m"), [])

@@ -23,7 +23,7 @@ def main():
     parser.add_argument("--into", type=Path, default=GOLDEN, metavar="FOLDER", help="default: tests/golden")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES), help="default: all that can run")
     options = parser.parse_args()
-    # The loader would only warn, and the bits would be stock's.
+    # The loader would only warn, and the bits would be baseline's.
     if not options.library.is_file():
         parser.error(f"there is no {options.library}")
     try:

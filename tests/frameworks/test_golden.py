@@ -7,7 +7,7 @@ from golden_files import GOLDEN, newest, read
 from golden_suites import SUITES, file_name, start
 from harness import PRELOAD
 
-ADVICE = "If that is meant, pin the new bits with record_golden.py, and name them in docs/upgrading.md."
+ADVICE = "If that is meant, pin the new bits with record_golden.py, and name them in CHANGELOG.md."
 
 
 def pinned(suite):

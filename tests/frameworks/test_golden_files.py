@@ -19,7 +19,7 @@ class Pins(unittest.TestCase):
         self.assertEqual(broken_seals(GOLDEN), [])
 
     def test_the_changelog_names_each_change(self):
-        self.assertEqual(unnamed_changes(GOLDEN, (ROOT / "docs/upgrading.md").read_text()), [])
+        self.assertEqual(unnamed_changes(GOLDEN, (ROOT / "CHANGELOG.md").read_text()), [])
 
 
 class Rules(unittest.TestCase):

@@ -25,16 +25,16 @@ def torchrun():
 
 
 class Neighbours(unittest.TestCase):
-    def check(self, fixed, stock):
+    def check(self, fixed, baseline):
         self.assertEqual(len({digest for answer in answers(fixed) for digest in answer["hashes"]}), 1)
         self.assertLessEqual(answers(fixed)[0]["error"], TOLERANCE["float32"])
-        self.assertGreater(len(set(answers(stock)[0]["hashes"])), 1)
+        self.assertGreater(len(set(answers(baseline)[0]["hashes"])), 1)
 
     def check_profiler(self, framework):
         require(framework)
-        fixed, stock = run_all([([JOBS, f"{framework}_profiler"], env) for env in (STRICT, {})])
-        self.check(fixed, stock)
-        if not answers(stock)[0]["traced"]:
+        fixed, baseline = run_all([([JOBS, f"{framework}_profiler"], env) for env in (STRICT, {})])
+        self.check(fixed, baseline)
+        if not answers(baseline)[0]["traced"]:
             self.skipTest("this profiler sees no GPU kernel here, also without detshim")
         self.assertIn("detshim_", answers(fixed)[0]["traced"])
 
@@ -66,9 +66,9 @@ class Neighbours(unittest.TestCase):
         require("torch")
         with tempfile.TemporaryDirectory() as folder:
             settings = {**STRICT, "DETSHIM_REPORT": f"{folder}/%r.json"}
-            fixed, stock = run_all([([*torchrun(), JOBS, "all_reduce"], env) for env in (settings, {})])
+            fixed, baseline = run_all([([*torchrun(), JOBS, "all_reduce"], env) for env in (settings, {})])
             print(summary(fixed))
-            self.check(fixed, stock)
+            self.check(fixed, baseline)
             self.assertEqual(len(answers(fixed)), 2)
             self.assertRegex(summary(fixed), r"vouched +\d+  nccl.collective")
             self.assertIn("set NCCL_ALGO=Ring", summary(fixed))

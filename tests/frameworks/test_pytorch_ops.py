@@ -1,4 +1,4 @@
-"""PyTorch's ops under detshim, beside stock as the control."""
+"""PyTorch's ops under detshim, beside baseline as the control."""
 
 import os
 import unittest
@@ -10,7 +10,7 @@ CASES = "tests/frameworks/torch_cases.py"
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # Below float64, positions are worked out in float32, and their error grows with the image.
 POSITIONS = {**TOLERANCE, "float32": 3e-5, "float64": 1e-13}
-# For each group: its limits, parts of the names of cases in which stock must vary, and what must be verified.
+# For each group: its limits, parts of the names of cases in which baseline must vary, and what must be verified.
 GROUPS = {
     "index_add": (TOLERANCE, ["index_select", "strided"], ["index_add.few", "index_add.many"]),
     "scatter_add": (TOLERANCE, ["rows", "values", "gather", "mean"], ["scatter_add"]),
@@ -40,22 +40,22 @@ GROUPS = {
     "vision": (POSITIONS, ["roi_align", "roi_pool", "deform"], ["roi_align_grad", "roi_pool_grad", "deform_conv_grad"]),
 }
 # Here the kernels around the replaced one, the rounding of positions or the reference itself set the error.
-AS_GOOD_AS_STOCK = ("ctc", "scans", "attention", "the grid", "sample: large", "vision", "nearest", "mean")
+AS_GOOD_AS_BASELINE = ("ctc", "scans", "attention", "the grid", "sample: large", "vision", "nearest", "mean")
 
 
 class Ops(unittest.TestCase):
     def check(self, group, results):
         limits, families, signatures = GROUPS[group]
-        stock, *fixed = map(answer, results)
-        varying = [name for name in stock if len(hashes([stock], name)) > 1]
-        print(f"{group}: stock varies in {len(varying)} of {len(stock)} cases\n{summary(results[-1])}")
+        baseline, *fixed = map(answer, results)
+        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[-1])}")
         for name, case in fixed[0].items():
-            with self.subTest(name, stock_error=stock[name]["error"]):
+            with self.subTest(name, baseline_error=baseline[name]["error"]):
                 # Flash attention alone has other bits with no scratch.
                 follows_scratch = "FLASH" in name or "default" in name
                 self.assertEqual(len(hashes([fixed[0], fixed[2]] if follows_scratch else fixed, name)), 1)
                 self.assertEqual(len(hashes([fixed[1]], name)), 1)
-                allowed = 1.5 * stock[name]["error"] if any(part in name for part in AS_GOOD_AS_STOCK) else 0
+                allowed = 1.5 * baseline[name]["error"] if any(part in name for part in AS_GOOD_AS_BASELINE) else 0
                 self.assertLessEqual(max(case["error"], fixed[1][name]["error"]), max(allowed, limits[case["dtype"]]))
         for family in (*families, "torch.float32"):
             self.assertTrue(any(family in name for name in varying), family)

@@ -23,12 +23,14 @@ class Models(unittest.TestCase):
             print(case, summary(runs[0]), sep="\n")
             for precision in answer(runs[0]):
                 with self.subTest(case, precision=precision):
-                    fixed, stock, fixed_again, stock_again = (answer(one)[precision] for one in runs)
-                    print(precision, fixed, "stock", stock["weights"], stock_again["weights"])
+                    fixed, baseline, fixed_again, baseline_again = (answer(one)[precision] for one in runs)
+                    print(precision, fixed, "baseline", baseline["weights"], baseline_again["weights"])
                     self.assertEqual(fixed, fixed_again)
-                    self.assertNotEqual(stock["weights"], stock_again["weights"])
+                    self.assertNotEqual(baseline["weights"], baseline_again["weights"])
                     self.assertLess(fixed["losses"][-1], fixed["losses"][0])
-                    self.assertAlmostEqual(fixed["losses"][0], stock["losses"][0], delta=0.02 * stock["losses"][0])
+                    self.assertAlmostEqual(
+                        fixed["losses"][0], baseline["losses"][0], delta=0.02 * baseline["losses"][0]
+                    )
 
     def test_weights_repeat_in_strict_mode(self):
         self.check([[name] for name in ("Mask R-CNN", "DeepLabV3", "3D U-Net", "spatial transformer", "GCN")])

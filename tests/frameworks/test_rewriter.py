@@ -16,19 +16,19 @@ class Rewriter(unittest.TestCase):
         arguments = ["tests/frameworks/rewriter_jobs.py", job]
         with tempfile.TemporaryDirectory() as folder:
             # CuPy's cache may hold cubins from a run without detshim.
-            caches = [{"CUPY_CACHE_DIR": f"{folder}/{side}", "DETSHIM_CACHE": folder} for side in ("fixed", "stock")]
+            caches = [{"CUPY_CACHE_DIR": f"{folder}/{side}", "DETSHIM_CACHE": folder} for side in ("fixed", "baseline")]
             results = run_all([(arguments, settings | caches[0])] * processes + [(arguments, caches[1])] * 2)
-        fixed, stock = [answer(r) for r in results[:processes]], [answer(r) for r in results[processes:]]
-        varying = [name for name in stock[0] if len(hashes(stock, name)) > 1]
-        print(f"{job}: stock varies in {len(varying)} of {len(stock[0])}\n{summary(results[0])}")
-        self.assertGreater(len(varying), len(stock[0]) // 2)
+        fixed, baseline = [answer(r) for r in results[:processes]], [answer(r) for r in results[processes:]]
+        varying = [name for name in baseline[0] if len(hashes(baseline, name)) > 1]
+        print(f"{job}: baseline varies in {len(varying)} of {len(baseline[0])}\n{summary(results[0])}")
+        self.assertGreater(len(varying), len(baseline[0]) // 2)
         self.assertIn(remedy, summary(results[0]))
         for name, case in fixed[0].items():
             with self.subTest(name):
                 self.assertEqual(len(hashes(fixed, name)), 1)
                 self.assertLessEqual(case["error"], LIMITS[case["dtype"]])
                 if case["dtype"] == "training":
-                    self.assertAlmostEqual(case["error"], stock[0][name]["error"], delta=0.02)
+                    self.assertAlmostEqual(case["error"], baseline[0][name]["error"], delta=0.02)
 
     def test_cupy(self):
         self.check("cupy", "cupy", STRICT)

@@ -1,4 +1,4 @@
-"""TensorFlow's ops under detshim, beside stock as the control."""
+"""TensorFlow's ops under detshim, beside baseline as the control."""
 
 import tempfile
 import unittest
@@ -25,16 +25,16 @@ class Checks(unittest.TestCase):
                 self.assertEqual(len(hashes(reports, name)), 1)
                 self.assertLessEqual(case["error"], max(tolerance, TOLERANCE.get(case["dtype"], 0)))
 
-    def check_error_is_no_worse(self, fixed, stock):
+    def check_error_is_no_worse(self, fixed, baseline):
         for name, case in fixed.items():
             with self.subTest(name):
                 # Where both are within a rounding or two of the truth, which is closer is luck.
-                worst = max(report[name]["error"] for report in stock)
+                worst = max(report[name]["error"] for report in baseline)
                 self.assertLessEqual(case["error"], max(1.25 * worst, LUCK[case["dtype"]]))
 
-    def check_stock_varies(self, stock, families):
-        varying = [name for name in stock[0] if len(hashes(stock, name)) > 1]
-        print(f"stock varies in {len(varying)} of {len(stock[0])} cases")
+    def check_baseline_varies(self, baseline, families):
+        varying = [name for name in baseline[0] if len(hashes(baseline, name)) > 1]
+        print(f"baseline varies in {len(varying)} of {len(baseline[0])} cases")
         for family in families:
             with self.subTest(family):
                 self.assertTrue(any(family in name for name in varying))
@@ -49,14 +49,14 @@ class OwnKernels(Checks):
         job = [CASES, *cls.GROUPS]
         settings = [{}, {}, PRELOAD, PRELOAD, {**PRELOAD, "DETSHIM_SCRATCH": "0"}]
         results = run_all([(job, env) for env in settings])
-        cls.stock, cls.fixed = [answer(r) for r in results[:2]], [answer(r) for r in results[2:5]]
+        cls.baseline, cls.fixed = [answer(r) for r in results[:2]], [answer(r) for r in results[2:5]]
         cls.summary = summary(results[2])
         print(cls.summary)
 
     def test_one_right_result_in_every_process_whatever_the_scratch(self):
         self.check_one_right_result(self.fixed, 0)
 
-    def test_stock_varies_in_every_family(self):
+    def test_baseline_varies_in_every_family(self):
         families = (
             *(
                 f"{order} {op} {dtype}"
@@ -68,10 +68,10 @@ class OwnKernels(Checks):
             *(f"{route} {kind}" for route in ("raw", "tf.nn", "keras") for kind in ("dense", "sparse")),
             *("NHWC (16", "NHWC (300", "NCHW"),
         )
-        self.check_stock_varies(self.stock, families)
+        self.check_baseline_varies(self.baseline, families)
 
-    def test_error_is_no_worse_than_stock(self):
-        self.check_error_is_no_worse(self.fixed[0], self.stock)
+    def test_error_is_no_worse_than_baseline(self):
+        self.check_error_is_no_worse(self.fixed[0], self.baseline)
 
     def test_everything_was_redirected(self):
         self.assertIn("every kernel was deterministic", self.summary)
@@ -106,14 +106,14 @@ class Families(Checks):
         strict = {**PRELOAD, "DETSHIM_MODE": "strict"}
         settings = [{}, {}, strict, {**strict, "DETSHIM_SCRATCH": "0"}, {**strict, "DETSHIM_VERIFY": "1"}]
         results = run_all([(job, env) for env in settings])
-        cls.stock, cls.fixed = [answer(r) for r in results[:2]], [answer(r) for r in results[2:]]
+        cls.baseline, cls.fixed = [answer(r) for r in results[:2]], [answer(r) for r in results[2:]]
         cls.summary = summary(results[-1])
         print(cls.summary)
 
     def test_one_right_result_in_every_process_whatever_the_scratch(self):
         self.check_one_right_result(self.fixed, 0)
 
-    def test_stock_varies_in_every_family(self):
+    def test_baseline_varies_in_every_family(self):
         families = (
             *(f"scatter: {op}" for op in ("add", "sub", "mul", "div", "update")),
             *(f"scatter_nd: {op}" for op in ("add", "sub", "update")),
@@ -121,12 +121,12 @@ class Families(Checks):
             *("crop: image bilinear", "crop: image nearest", "crop: boxes", "dilation: input", "dilation: filter"),
             *("depthwise: NHWC", "depthwise: NCHW"),
         )
-        self.check_stock_varies(self.stock, families)
+        self.check_baseline_varies(self.baseline, families)
 
-    def test_error_is_no_worse_than_stock(self):
+    def test_error_is_no_worse_than_baseline(self):
         # The reference rounds as much as a float64 result does, and integers are exact.
         narrow = {name: case for name, case in self.fixed[0].items() if case["dtype"] in LUCK.keys() - {"float64"}}
-        self.check_error_is_no_worse(narrow, self.stock)
+        self.check_error_is_no_worse(narrow, self.baseline)
 
     def test_every_family_was_verified(self):
         for signature in (
@@ -149,11 +149,12 @@ class Rewritten(Checks):
         require("tensorflow")
         job = ["tests/frameworks/tf_random_cases.py", "reductions"]
         strict = {**PRELOAD, "DETSHIM_MODE": "strict"}
-        results = run_all([(job, env) for env in ({}, {}, strict, strict)])
-        print(summary(results[-1]))
+        results = run_all([(job, env) for env in ({}, {}, {**strict, "DETSHIM_VERIFY": "1"}, strict)])
+        print(summary(results[-2]))
+        self.assertRegex(summary(results[-2]), "verified .*reduction.outer")
         self.check_one_right_result([answer(result) for result in results[2:]], 0)
-        self.check_stock_varies([answer(result) for result in results[:2]], ("frozen", "contrast", "quant"))
-        for subject in ("reduction.outer", "reduction.full", "svd", "counters", "Histogram"):
+        self.check_baseline_varies([answer(result) for result in results[:2]], ("frozen", "contrast", "quant"))
+        for subject in ("reduction.outer", "reduction.full", "svd", "counters", "cub.histogram"):
             self.assertRegex(summary(results[-1]), f"rewritten .*{subject}")
 
     def test_eigens_inner_reductions(self):
@@ -167,7 +168,7 @@ class Rewritten(Checks):
         self.assertRegex(summary(results[0]), "rewritten .*inner_sums")
 
 
-class BesideTheSwitch(Checks):
+class BesideDeterministicMode(Checks):
     def test_a_script_that_turns_it_on_keeps_its_results(self):
         require("tensorflow")
         job = ["tests/frameworks/tf_random_cases.py", "scatter", "scatter_nd", "--switch"]
@@ -197,7 +198,7 @@ class Cudnn(Checks):
         no_workspace = {**PRELOAD, "TF_CUDNN_WORKSPACE_LIMIT_IN_MB": "0"}
         nothing = {**no_workspace, "DETSHIM_SCRATCH": "0"}
         jobs = {
-            "stock": [(job, {})] * 2,
+            "baseline": [(job, {})] * 2,
             "fixed": [(job, PRELOAD)] * 2,
             "no workspace": [(job, no_workspace)],
             "no memory at all": [(job, nothing)] * 2,
@@ -209,8 +210,8 @@ class Cudnn(Checks):
         cls.summaries = {name: summary(group[0]) for name, group in runs.items()}
         print(*(f"{name}:\n{text}" for name, text in cls.summaries.items() if text), sep="\n")
 
-    def test_stock_varies(self):
-        self.check_stock_varies(self.reports["stock"], (": convolution", ": transposed", ": max pool", ": ctc"))
+    def test_baseline_varies(self):
+        self.check_baseline_varies(self.reports["baseline"], (": convolution", ": transposed", ": max pool", ": ctc"))
 
     def test_one_right_result_with_or_without_workspace(self):
         self.check_one_right_result(self.reports["fixed"] + self.reports["no workspace"], TF32_TOLERANCE)

@@ -18,14 +18,14 @@ class Training(unittest.TestCase):
     def check(self, arguments, with_xla, remedies):
         require("tensorflow")
         results = run_all([(arguments, PRELOAD)] * 10 + [(arguments, {})] * 4)
-        fixed, stock = [parse(r) for r in results[:10]], [parse(r) for r in results[10:]]
-        print(f"fixed {set(fixed)}\nstock {stock}\n{summary(results[0])}")
+        fixed, baseline = [parse(r) for r in results[:10]], [parse(r) for r in results[10:]]
+        print(f"fixed {set(fixed)}\nbaseline {baseline}\n{summary(results[0])}")
         self.assertEqual(len(set(fixed)), 1)
-        self.assertGreater(len({digest for digest, *_ in stock}), 1)
+        self.assertGreater(len({digest for digest, *_ in baseline}), 1)
         digest, first, last, xla = fixed[0]
         self.assertEqual(xla, with_xla)
         self.assertLess(last, first / 2)
-        self.assertAlmostEqual(last, stock[0][2], delta=0.05 * last)
+        self.assertAlmostEqual(last, baseline[0][2], delta=0.05 * last)
         self.assertIn("every kernel was deterministic", summary(results[0]))
         for remedy in remedies:
             self.assertIn(remedy, summary(results[0]))
@@ -63,9 +63,9 @@ class Models(unittest.TestCase):
             answers = map(answer, run_all(jobs))
         for case in cases:
             with self.subTest(case):
-                resumed, whole, stock, stock_again = (next(answers) for _ in range(4))
-                print(case, whole, "stock", stock["weights"], stock_again["weights"])
+                resumed, whole, baseline, baseline_again = (next(answers) for _ in range(4))
+                print(case, whole, "baseline", baseline["weights"], baseline_again["weights"])
                 self.assertEqual(resumed["weights"], whole["weights"])
-                self.assertNotEqual(stock["weights"], stock_again["weights"])
+                self.assertNotEqual(baseline["weights"], baseline_again["weights"])
                 self.assertLess(whole["losses"][-1], whole["losses"][0])
-                self.assertAlmostEqual(whole["losses"][0], stock["losses"][0], delta=0.02 * stock["losses"][0])
+                self.assertAlmostEqual(whole["losses"][0], baseline["losses"][0], delta=0.02 * baseline["losses"][0])

@@ -222,7 +222,7 @@ def ctc():
 
 
 def edges():
-    """Exact answers: these do not vary in stock either."""
+    """Exact answers: these do not vary in baseline either."""
     data = tf.constant([np.nan, np.inf, np.inf, 1, -np.inf, 2, np.nan])
     expected = np.array([np.nan, np.inf, np.nan, 2, 0])
     yield "NaN and Inf", tf.float32, lambda: tf.math.unsorted_segment_sum(data, [0, 1, 2, 1, 2, 3, 9], 5), expected
@@ -277,7 +277,7 @@ def main(groups):
             results = [[part.numpy() for part in tf.nest.flatten(run())] for _ in range(REPEATS)]
             hashes = [hashlib.sha1(b"".join(part.tobytes() for part in parts)).hexdigest() for parts in results]
             references = reference if isinstance(reference, list) else [reference]
-            # Stock's error is random and sets detshim's limit, so every result counts.
+            # Baseline's error is random and sets detshim's limit, so every result counts.
             distinct = dict(zip(hashes, results, strict=True)).values()
             report[f"{group}: {name}"] = {
                 "dtype": dtype.real_dtype.name,

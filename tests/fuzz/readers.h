@@ -7,8 +7,10 @@
 #include "formats/settings.h"
 #include "gpu_code/image.h"
 #include "kernel_db/signature_file.h"
+#include "replacements/specs.h"
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/analysis/independent_threads.h"
+#include "rewrite/analysis/planner.h"
 
 namespace detshim::fuzz {
 
@@ -28,7 +30,7 @@ inline void plan_rewrites(Bytes image) {
     for (const ptx::Item& item : ptx::items_of(text)) {
       for (const auto scope : {ptx::Scope::unknown, ptx::Scope::scatter})
         reads<Declined>([&] {
-          const ptx::Deferral plan(module, item.name, scope);
+          const ptx::Deferral plan = ptx::plan_deferral(module, item.name, scope);
           std::size_t largest = 0;
           for (const ptx::Variable& parameter : plan.kernel.parameters())
             largest = std::max(largest, parameter.bytes);
@@ -47,7 +49,7 @@ inline bool is_accepted(Bytes input) {
   reads<ScanError>([&] { plan_rewrites(image_at(input)); });
   const bool is_report = reads<std::runtime_error>([&] { summarise(report_from_json(input).counts); });
   const bool has_signatures = reads<SignatureError>([&] {
-    for (const Signature& signature : parse_signatures(input, "fuzz"))
+    for (const Signature& signature : parse_signatures(input, "fuzz", all_replacements()))
       (void)signature.pattern.mismatch(start);
   });
   read_settings(std::array<const char*, 2>{start.c_str(), nullptr}.data());

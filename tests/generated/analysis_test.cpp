@@ -3,6 +3,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "base/declined.h"
+#include "rewrite/analysis/planner.h"
 #include "rewrite/ptx/emit.h"
 #include "rewrite/ptx/windows.h"
 #include "tests/generated/generator.h"
@@ -85,11 +86,11 @@ BOOST_AUTO_TEST_CASE(each_kernel_is_rewritten_watched_or_declined_as_it_must_be)
     const std::string text = kernel.ptx();
     const ptx::Module module(text);
     try {
-      const ptx::Deferral plan(module, kernel.name(), ptx::Scope::unknown);
+      const ptx::Deferral plan = ptx::plan_deferral(module, kernel.name(), ptx::Scope::unknown);
       BOOST_TEST((kernel.duty() != Duty::decline));
       check_plan(kernel, plan);
-      const rewriter::Emitted emitted = rewriter::emit(module, plan);
-      if (wanted || seed % 4 == 0) check_forms_compile(emitted, "-O0");
+      BOOST_TEST(!rewriter::emit(module, plan).tested.plain.empty());
+      if (wanted || seed % 4 == 0) check_variants_compile(module, plan, "-O0");
       ++taken[static_cast<std::size_t>(kernel.duty())];
     } catch (const Declined& declined) {
       BOOST_TEST((kernel.duty() != Duty::rewrite), declined.what());

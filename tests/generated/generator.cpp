@@ -15,7 +15,7 @@ namespace {
 using Observer = Generated::Observer;
 using Route = Generated::Route;
 
-// More blocks than a GPU holds at once, and enough warps for the grouped form.
+// More blocks than a GPU holds at once, and enough warps for the grouped variant.
 constexpr int kManyBlocks = 4096;
 
 // Without cuda_fp16.h, which takes longer to compile than all the rest.

@@ -1,4 +1,4 @@
-// Seeded small programs that mix float atomics with whatever could notice that they were put off.
+// Seeded small programs that mix float atomics with whatever could notice that they were deferred.
 //
 // Addends are small integers, and each program reads only what its own barriers, fences or size have put in
 // order. So the original has one result, and a rewritten kernel must give the same bits.

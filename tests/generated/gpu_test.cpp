@@ -87,4 +87,19 @@ BOOST_AUTO_TEST_CASE(every_generated_program_gives_the_originals_bits_or_is_stop
     BOOST_TEST_MESSAGE(outcome << ": " << kernels << " of " << count);
 }
 
+// Verification runs a kernel several times, and must put back all that it wrote.
+BOOST_AUTO_TEST_CASE(verification_changes_no_generated_programs_bits) {
+  if (!has_sm_90()) std::_Exit(77);
+  const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048")) / 4;
+  const auto originals = run_all("", count);
+  const auto ours =
+      run_all("DETSHIM_VERIFY=1 DETSHIM_CACHE=off LD_PRELOAD=" + quoted(DETSHIM_LIBRARY), count);
+  for (unsigned seed = 0; seed < count; ++seed) {
+    const Result& result = ours[seed];
+    BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << result.warning);
+    BOOST_TEST((result.has_stopped ? Generated(seed).may_stop() : result.hash == originals[seed].hash));
+    if (Generated(seed).duty() == Generated::Duty::rewrite) BOOST_TEST(result.warning.empty());
+  }
+}
+
 }  // namespace detshim::test

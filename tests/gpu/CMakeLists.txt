@@ -21,7 +21,7 @@ function(skipped_test name why)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu)
 endfunction()
 
-gpu_test(gpu_engines families_test.cpp reduce_by_key_test.cpp row_reduce_test.cpp convolution_test.cpp
+gpu_test(gpu_primitives ops_test.cpp reduce_by_key_test.cpp row_reduce_test.cpp convolution_test.cpp
   sharing_test.cpp)
 gpu_test(gpu_launches PRELOADED launch_test.cpp)
 

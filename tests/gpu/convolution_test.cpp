@@ -1,8 +1,8 @@
 #include <boost/test/unit_test.hpp>
 
-#include "replacements/convolution.h"
+#include "replacements/ops/convolution/op.h"
 #include "tests/gpu/convolution_data.h"
-#include "tests/gpu/engine_fixture.h"
+#include "tests/gpu/primitive_fixture.h"
 
 namespace detshim::test {
 

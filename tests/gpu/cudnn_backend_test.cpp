@@ -72,19 +72,19 @@ class Backend {
   };
 
   // A plan for each configuration of the heuristics that lacks the note `banned`, and that builds.
-  std::vector<Plan> heuristic_plans(int banned = -1, bool stock = false) {
+  std::vector<Plan> heuristic_plans(int banned = -1, bool baseline = false) {
     std::vector<Plan> plans;
-    for (const Descriptor& config : heuristic_configs(stock)) {
-      // Runtime-compiled engines take seconds to build, so stock's list is cut short.
-      if (!has_note(config, banned) && (!stock || plans.empty())) add_plan(config, plans);
+    for (const Descriptor& config : heuristic_configs(baseline)) {
+      // Runtime-compiled engines take seconds to build, so baseline's list is cut short.
+      if (!has_note(config, banned) && (!baseline || plans.empty())) add_plan(config, plans);
     }
     return plans;
   }
 
   // 1 for each nondeterministic engine of the heuristics, and 0 for the others.
-  std::vector<int> marks(bool stock) {
+  std::vector<int> marks(bool baseline) {
     std::vector<int> each;
-    for (const Descriptor& config : heuristic_configs(stock))
+    for (const Descriptor& config : heuristic_configs(baseline))
       each.push_back(has_note(config, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? 1 : 0);
     return each;
   }
@@ -116,7 +116,7 @@ class Backend {
     return plans;
   }
 
-  [[nodiscard]] DeviceArray run(const Plan& plan, bool stock = false) const {
+  [[nodiscard]] DeviceArray run(const Plan& plan, bool baseline = false) const {
     return data_.run(direction_, [&](void* x, void* w, void* y) {
       const DeviceArray workspace(DType::f32, plan.workspace_bytes / 4 + 1);
       const Descriptor pack = create(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
@@ -124,7 +124,7 @@ class Backend {
       set(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::vector{y, x, w});
       set(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, std::vector{workspace.data()});
       ok(cudnnBackendFinalize(pack.get()));
-      ok((stock ? DETSHIM_UNHOOKED(cudnnBackendExecute) : &cudnnBackendExecute)(
+      ok((baseline ? DETSHIM_UNHOOKED(cudnnBackendExecute) : &cudnnBackendExecute)(
           cudnn_handle(), plan.descriptor.get(), pack.get()));
       ok(cudaDeviceSynchronize());
     });
@@ -135,7 +135,7 @@ class Backend {
   }
 
  private:
-  std::vector<Descriptor> heuristic_configs(bool stock,
+  std::vector<Descriptor> heuristic_configs(bool baseline,
                                             std::vector<Descriptor> configs = std::vector<Descriptor>(64)) {
     const Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     link(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_);
@@ -148,7 +148,7 @@ class Backend {
       raw.push_back(config.get());
     }
     std::int64_t count = 0;
-    ok((stock ? DETSHIM_UNHOOKED(cudnnBackendGetAttribute) : &cudnnBackendGetAttribute)(
+    ok((baseline ? DETSHIM_UNHOOKED(cudnnBackendGetAttribute) : &cudnnBackendGetAttribute)(
         heuristics.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raw),
         &count, static_cast<void*>(raw.data())));
     configs.resize(count);
@@ -203,9 +203,10 @@ BOOST_AUTO_TEST_SUITE(cudnn_backend)
 BOOST_AUTO_TEST_CASE(a_tuner_can_run_only_the_first_deterministic_engine_even_with_little_workspace) {
   int short_of_workspace = 0;
   for_each_problem([&](const ConvCase& c, ConvDirection direction) {
-    Backend stock(c, direction);
+    Backend baseline(c, direction);
     const std::string expected =
-        stock.run(stock.heuristic_plans(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, true).at(0), true).bits();
+        baseline.run(baseline.heuristic_plans(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, true).at(0), true)
+            .bits();
     Backend rich(c, direction);
     const auto plans = rich.heuristic_plans();
     BOOST_TEST((rich.run(plans.at(0)).bits() == expected));
@@ -271,16 +272,16 @@ BOOST_AUTO_TEST_CASE(an_atomic_engine_that_the_program_insists_on_is_replaced) {
 
 BOOST_AUTO_TEST_CASE(a_first_layers_filter_gradient_takes_the_own_kernel_with_any_workspace) {
   const ConvCase c{64, 3, 32, 1, {66, 66}, {3, 3}, {1, 1}, {0, 0}, {1, 1}};
-  Backend stock(c, ConvDirection::filter_gradient);
-  BOOST_TEST_REQUIRE(stock.marks(true).at(0) == 1);
-  const auto atomic = stock.atomic_plans().at(0);
-  BOOST_TEST(distinct_results(5, [&] { return stock.run(atomic, true).bits(); }) > 1);
-  BOOST_TEST(stock.error(c, atomic) <= tolerance(DType::f32));
+  Backend baseline(c, ConvDirection::filter_gradient);
+  BOOST_TEST_REQUIRE(baseline.marks(true).at(0) == 1);
+  const auto atomic = baseline.atomic_plans().at(0);
+  BOOST_TEST(distinct_results(5, [&] { return baseline.run(atomic, true).bits(); }) > 1);
+  BOOST_TEST(baseline.error(c, atomic) <= tolerance(DType::f32));
   for (const bool is_rich : {true, false}) {
     Backend backend(c, ConvDirection::filter_gradient);
     const auto plans = backend.heuristic_plans();
     for (int turn = 0; turn < 2; ++turn)
-      BOOST_TEST((backend.run(is_rich ? plans.front() : plans.back()).bits() == stock.run(atomic).bits()));
+      BOOST_TEST((backend.run(is_rich ? plans.front() : plans.back()).bits() == baseline.run(atomic).bits()));
   }
 }
 

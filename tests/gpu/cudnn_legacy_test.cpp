@@ -43,7 +43,7 @@ struct Legacy {
 
   // With alpha 0.5 and beta -2.
   [[nodiscard]] DeviceArray gradient(const ConvData& data, ConvDirection direction, int algorithm,
-                                     bool stock = false) const {
+                                     bool baseline = false) const {
     const std::array<float, 2> floats{0.5, -2};
     const std::array<double, 2> doubles{0.5, -2};
     const auto scale = [&](int i) {
@@ -51,12 +51,12 @@ struct Legacy {
     };
     return data.run(direction, [&](void* xs, void* ws, void* ys) {
       if (direction == ConvDirection::data_gradient) {
-        ok((stock ? DETSHIM_UNHOOKED(cudnnConvolutionBackwardData) : &cudnnConvolutionBackwardData)(
+        ok((baseline ? DETSHIM_UNHOOKED(cudnnConvolutionBackwardData) : &cudnnConvolutionBackwardData)(
             cudnn_handle(), scale(0), w, ws, y, ys, convolution,
             static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm), workspace.data(), kWorkspaceBytes,
             scale(1), x, xs));
       } else {
-        ok((stock ? DETSHIM_UNHOOKED(cudnnConvolutionBackwardFilter) : &cudnnConvolutionBackwardFilter)(
+        ok((baseline ? DETSHIM_UNHOOKED(cudnnConvolutionBackwardFilter) : &cudnnConvolutionBackwardFilter)(
             cudnn_handle(), scale(0), x, xs, y, ys, convolution,
             static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm), workspace.data(), kWorkspaceBytes,
             scale(1), w, ws));
@@ -80,7 +80,7 @@ BOOST_AUTO_TEST_CASE(atomic_algorithms_are_replaced) {
         BOOST_TEST_INFO_SCOPE(c << ", " << name_of(dtype) << ", algorithm " << algorithm);
         const ConvData data(c, dtype);
         const Legacy legacy(c, dtype);
-        const auto run = [&](bool stock) { return legacy.gradient(data, direction, algorithm, stock); };
+        const auto run = [&](bool baseline) { return legacy.gradient(data, direction, algorithm, baseline); };
         BOOST_TEST(distinct_results(3, [&] { return run(false).bits(); }) == 1);
         BOOST_TEST(relative_error(run(false).values(), reference(c, direction, data.values, 0.5, -2)) <=
                    tolerance(dtype));

@@ -6,7 +6,8 @@
 
 #include "replacements/primitives/reduce_by_key.h"
 #include "replacements/replacements.h"
-#include "tests/gpu/engine_fixture.h"
+#include "replacements/shared/segment_reduce.h"
+#include "tests/gpu/primitive_fixture.h"
 #include "tests/gpu/segment_problem.h"
 #include "tests/gpu/test_kernels.h"
 #include "tests/support/driver_calls.h"
@@ -25,7 +26,7 @@ struct Redirect {
     return {problem.shape, ids.data(), data.data(), out.data()};
   }
 
-  // What the engine gives when it is applied `times` times.
+  // What the primitive gives when it is applied `times` times.
   [[nodiscard]] std::string expected(int times = 1) const {
     const DeviceArray out = fresh_output();
     Queue queue = queue_with_scratch();
@@ -145,6 +146,54 @@ BOOST_AUTO_TEST_CASE(captured_graphs_replay_beside_ordinary_launches) {
   ok(cudaGraphExecDestroy(executable));
 }
 
+BOOST_AUTO_TEST_CASE(a_node_made_by_hand_is_redirected_and_takes_updates) {
+  const DeviceArray first(DType::f32, problem.initial.size());
+  const DeviceArray second = fresh_output();
+  const DeviceArray copy = fresh_output();
+  const std::size_t bytes = problem.initial.size() * sizeof(float);
+  SegmentLaunch launch = into(first);
+  auto parameters = launch.parameters();
+  const cudaKernelNodeParams node{
+      const_cast<void*>(signed_segment_sum()), 64, 256, 0, parameters.data(), nullptr};
+  cudaGraph_t graph = nullptr;
+  std::array<cudaGraphNode_t, 3> nodes{};
+  auto& [before, sum, after] = nodes;
+  ok(cudaGraphCreate(&graph, 0));
+  ok(cudaGraphAddKernelNode(&sum, graph, nullptr, 0, &node));
+  ok(cudaGraphAddMemcpyNode1D(&before, graph, nullptr, 0, first.data(), second.data(), bytes,
+                              cudaMemcpyDefault));
+  ok(cudaGraphAddMemcpyNode1D(&after, graph, &sum, 1, copy.data(), first.data(), bytes, cudaMemcpyDefault));
+  BOOST_REQUIRE(call_driver("cuGraphAddDependencies", graph, &before, &sum, std::size_t{1}) == CUDA_SUCCESS);
+  BOOST_TEST(nodes_in(graph).size() == nodes.size());
+  CUgraphExec executable = instantiate(graph);
+  ok(cudaGraphLaunch(executable, nullptr));
+  BOOST_TEST((copy.bits() == expected()));
+  BOOST_TEST(relative_error(copy.values(), problem.reference) <= tolerance(DType::f32));
+
+  launch = into(second);
+  ok(cudaGraphExecKernelNodeSetParams(executable, sum, &node));
+  ok(cudaGraphLaunch(executable, nullptr));
+  BOOST_TEST((second.bits() == expected()));
+  ok(cudaGraphNodeSetEnabled(executable, sum, 0));
+  ok(cudaGraphLaunch(executable, nullptr));
+  BOOST_TEST((second.bits() == expected()));
+
+  // A clone's node reads back as the program's, and can be set from that.
+  CUgraph clone = clone_of(graph);
+  ok(cudaGraphNodeFindInClone(&sum, sum, clone));
+  ok(cudaGraphDestroy(graph));
+  CUDA_KERNEL_NODE_PARAMS read{};
+  DETSHIM_CU(cuGraphKernelNodeGetParams)(sum, &read);
+  BOOST_TEST((read.gridDimX == 64 && *static_cast<void**>(read.kernelParams[5]) == first.data()));
+  std::array<void*, 6> changed{};
+  std::copy_n(read.kernelParams, changed.size(), changed.begin());
+  changed[5] = parameters[5];
+  read.kernelParams = changed.data();
+  DETSHIM_CU(cuGraphKernelNodeSetParams)(sum, &read);
+  ok(cudaGraphLaunch(instantiate(clone), nullptr));
+  BOOST_TEST((second.bits() == expected(2)));
+}
+
 // Small integers add up exactly in any order, and wide rows are sorted in scratch.
 BOOST_AUTO_TEST_CASE(copies_and_branches_of_a_graph_can_run_at_once) {
   constexpr int kRounds = 100;
@@ -155,7 +204,7 @@ BOOST_AUTO_TEST_CASE(copies_and_branches_of_a_graph_can_run_at_once) {
   const DeviceArray rows(DType::i64, keys);
   const DeviceArray ones(DType::f32, std::vector<double>(shape.rows * shape.width, 1));
   const std::array streams{new_stream(), new_stream()};
-  for (const std::string how : {"clone", "instance", "children", "update", "branches"}) {
+  for (const std::string how : {"clone", "instance", "children", "update", "branches", "by hand"}) {
     const DeviceArray out(DType::f32, shape.segments * shape.width);
     SegmentLaunch launch{shape, rows.data(), ones.data(), out.data()};
     const auto work = [&] {
@@ -165,9 +214,15 @@ BOOST_AUTO_TEST_CASE(copies_and_branches_of_a_graph_can_run_at_once) {
                                 CU_STREAM_SET_CAPTURE_DEPENDENCIES) == CUDA_SUCCESS);
       launch.run(signed_segment_sum(), streams[0]);
     };
-    CUgraph graph = captured(streams[0], work);
+    CUgraph graph = captured(streams[0], [&] { how == "by hand" ? void() : work(); });
+    if (CUgraphNode added = nullptr; how == "by hand") {
+      auto parameters = launch.parameters();
+      const cudaKernelNodeParams node{
+          const_cast<void*>(signed_segment_sum()), 64, 256, 0, parameters.data(), nullptr};
+      ok(cudaGraphAddKernelNode(&added, graph, nullptr, 0, &node));
+    }
     std::vector executables{instantiate(how == "children" ? twice_over(graph) : graph)};
-    if (how == "clone" || how == "instance")
+    if (how == "clone" || how == "instance" || how == "by hand")
       executables.push_back(instantiate(how == "clone" ? clone_of(graph) : graph));
     if (cudaGraphExecUpdateResultInfo result{}; how == "update")
       ok(cudaGraphExecUpdate(executables.emplace_back(instantiate(captured(streams[0], work))), graph,
@@ -248,7 +303,7 @@ BOOST_AUTO_TEST_CASE(contexts_come_and_go_and_a_stream_may_belong_to_another) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
-// Last, because it destroys the context that the cases above keep their engine in.
+// Last, because it destroys the context that the cases above keep their primitive in.
 BOOST_AUTO_TEST_CASE(a_device_reset_is_survived) {
   const auto run = [] { return Redirect().after([](auto& l) { l.run(signed_segment_sum()); }); };
   const std::string before = run();

@@ -5,21 +5,21 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "interpose/steer/handlers.h"
 #include "tests/gpu/device_array.h"
 #include "tests/gpu/unhooked.h"
 
 namespace detshim::test {
 namespace {
 
-static_assert(sizeof(cublas::Heuristic) == sizeof(cublasLtMatmulHeuristicResult_t));
+// As interpose/steer/cublas.cpp takes it to be.
+static_assert(sizeof(cublasLtMatmulHeuristicResult_t) == 96);
 
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
-#define DETSHIM_STOCK(function, name, major) \
+#define DETSHIM_BASELINE(function, name, major) \
   unhooked(&(function), #function, (name ".so." + std::to_string(major)).c_str())
-#define DETSHIM_STOCK_SPARSE(function) DETSHIM_STOCK(function, "libcusparse", CUSPARSE_VER_MAJOR)
+#define DETSHIM_BASELINE_SPARSE(function) DETSHIM_BASELINE(function, "libcusparse", CUSPARSE_VER_MAJOR)
 
 void done(int status) { BOOST_REQUIRE(status == 0); }
 
@@ -49,7 +49,7 @@ struct SparseProduct {
   }
 
   // With cuSPARSE's default algorithm.
-  [[nodiscard]] DeviceArray run(bool is_csr, bool stock) const {
+  [[nodiscard]] DeviceArray run(bool is_csr, bool baseline) const {
     const DeviceArray starts = indices(kRows + 1, [](int i) { return i * kColumns; });
     const DeviceArray rows = indices(kEntries, [](int i) { return i / kColumns; });
     const DeviceArray columns = indices(kEntries, [](int i) { return i % kColumns; });
@@ -77,15 +77,15 @@ struct SparseProduct {
       cusparseDnVecDescr_t y = nullptr;
       done(cusparseCreateDnVec(&x, kColumns, in.data(), CUDA_R_32F));
       done(cusparseCreateDnVec(&y, kRows, out.data(), CUDA_R_32F));
-      multiply(&cusparseSpMV_bufferSize, stock ? DETSHIM_STOCK_SPARSE(cusparseSpMV) : &cusparseSpMV, handle,
-               kAsItIs, &kOne, a, x, &kZero, y, CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT);
+      multiply(&cusparseSpMV_bufferSize, baseline ? DETSHIM_BASELINE_SPARSE(cusparseSpMV) : &cusparseSpMV,
+               handle, kAsItIs, &kOne, a, x, &kZero, y, CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT);
     } else {
       cusparseDnMatDescr_t b = nullptr;
       cusparseDnMatDescr_t c = nullptr;
       done(cusparseCreateDnMat(&b, kColumns, width, width, in.data(), CUDA_R_32F, CUSPARSE_ORDER_ROW));
       done(cusparseCreateDnMat(&c, kRows, width, width, out.data(), CUDA_R_32F, CUSPARSE_ORDER_ROW));
-      multiply(&cusparseSpMM_bufferSize, stock ? DETSHIM_STOCK_SPARSE(cusparseSpMM) : &cusparseSpMM, handle,
-               kAsItIs, kAsItIs, &kOne, a, b, &kZero, c, CUDA_R_32F, CUSPARSE_SPMM_ALG_DEFAULT);
+      multiply(&cusparseSpMM_bufferSize, baseline ? DETSHIM_BASELINE_SPARSE(cusparseSpMM) : &cusparseSpMM,
+               handle, kAsItIs, kAsItIs, &kOne, a, b, &kZero, c, CUDA_R_32F, CUSPARSE_SPMM_ALG_DEFAULT);
     }
     done(cusparseDestroySpMat(a));
     done(cusparseDestroy(handle));
@@ -95,7 +95,7 @@ struct SparseProduct {
 
 }  // namespace
 
-BOOST_AUTO_TEST_CASE(sparse_products_give_one_right_result_where_stock_varies) {
+BOOST_AUTO_TEST_CASE(sparse_products_give_one_right_result_where_baseline_varies) {
   int varying = 0;
   for (const int width : {1, 8}) {
     const SparseProduct product{width};
@@ -106,9 +106,10 @@ BOOST_AUTO_TEST_CASE(sparse_products_give_one_right_result_where_stock_varies) {
         BOOST_TEST_MESSAGE("skipped CSR times a matrix: this cuSPARSE has no deterministic algorithm for it");
         continue;
       }
-      const std::size_t stock = distinct_results(4, [&] { return product.run(is_csr, true).bits(); });
-      BOOST_TEST_MESSAGE((is_csr ? "CSR" : "COO") << " times " << width << " columns: stock gives " << stock);
-      varying += stock > 1 ? 1 : 0;
+      const std::size_t baseline = distinct_results(4, [&] { return product.run(is_csr, true).bits(); });
+      BOOST_TEST_MESSAGE((is_csr ? "CSR" : "COO")
+                         << " times " << width << " columns: baseline gives " << baseline);
+      varying += baseline > 1 ? 1 : 0;
       BOOST_TEST(distinct_results(4, [&] { return product.run(is_csr, false).bits(); }) == 1);
       BOOST_TEST(relative_error(product.run(is_csr, false).values(), product.reference()) <= 2e-5);
     }
@@ -136,7 +137,7 @@ BOOST_AUTO_TEST_CASE(blas_atomics_stay_off) {
     BOOST_TEST(relative_error(y.values(), reference) <= tolerance(DType::f32));
     return y.bits();
   };
-  done(DETSHIM_STOCK(cublasSetAtomicsMode, "libcublas", CUBLAS_VER_MAJOR)(handle, CUBLAS_ATOMICS_ALLOWED));
+  done(DETSHIM_BASELINE(cublasSetAtomicsMode, "libcublas", CUBLAS_VER_MAJOR)(handle, CUBLAS_ATOMICS_ALLOWED));
   BOOST_TEST(distinct_results(8, product) > 1);
   done(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_ALLOWED));
   BOOST_TEST(distinct_results(8, product) == 1);
@@ -182,7 +183,7 @@ BOOST_AUTO_TEST_CASE(every_matmul_that_a_tuner_could_pick_gives_one_right_result
     });
   };
   BOOST_TEST(results_of_candidates(
-                 DETSHIM_STOCK(cublasLtMatmulAlgoGetHeuristic, "libcublasLt", CUBLAS_VER_MAJOR)) > 1);
+                 DETSHIM_BASELINE(cublasLtMatmulAlgoGetHeuristic, "libcublasLt", CUBLAS_VER_MAJOR)) > 1);
   BOOST_TEST(results_of_candidates(&cublasLtMatmulAlgoGetHeuristic) == 1);
 }
 

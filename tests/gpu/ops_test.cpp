@@ -1,9 +1,9 @@
-// The op families' kernels. TensorFlow's own are the control, in tests/frameworks.
+// The ops' kernels. TensorFlow's own are the control, in tests/frameworks.
 #include <boost/test/unit_test.hpp>
 
 #include "tests/gpu/device_array.h"
-#include "tests/gpu/engine_fixture.h"
-#include "tests/support/family_calls.h"
+#include "tests/gpu/primitive_fixture.h"
+#include "tests/support/op_calls.h"
 
 namespace detshim::test {
 namespace {
@@ -37,18 +37,18 @@ void check(const Call& call, double slack = 1) {
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(families)
+BOOST_AUTO_TEST_SUITE(op_plans)
 
 BOOST_AUTO_TEST_CASE(sums_match_float64_whatever_the_scratch_or_alignment) {
   for (unsigned seed = 0; seed < 12; ++seed) {
     BOOST_TEST_INFO_SCOPE("seed " << seed);
-    for (const Call& call : FamilyCalls(kRealTypes[seed % 4], seed).sums(12'000)) check(call);
+    for (const Call& call : OpCalls(kRealTypes[seed % 4], seed).sums(12'000)) check(call);
   }
 }
 
 BOOST_AUTO_TEST_CASE(ordered_updates_match_a_loop_whatever_the_scratch_or_alignment) {
   for (const DType dtype : kRealTypes) {
-    FamilyCalls calls(dtype, 1);
+    OpCalls calls(dtype, 1);
     for (const char* op : {"assign", "mul", "div"}) {
       BOOST_TEST_INFO_SCOPE(op);
       for (const auto& [rows, width] : {std::pair{1, 1}, {256, 70}, {257, 3}, {3000, 8}}) {
@@ -59,7 +59,7 @@ BOOST_AUTO_TEST_CASE(ordered_updates_match_a_loop_whatever_the_scratch_or_alignm
 }
 
 BOOST_AUTO_TEST_CASE(bits_stay_the_same_beside_a_busy_stream) {
-  FamilyCalls calls(DType::f32, 5);
+  OpCalls calls(DType::f32, 5);
   std::vector<Call> all = calls.sums(100'000);
   for (const char* op : {"assign", "mul"}) all.push_back(calls.scatter_nd(op, 20'000, 8, 2));
   std::vector<std::string> alone;
@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(bits_stay_the_same_beside_a_busy_stream) {
 }
 
 BOOST_AUTO_TEST_CASE(large_shapes_cover_batches_slices_and_chunks) {
-  FamilyCalls calls(DType::f32, 2);
+  OpCalls calls(DType::f32, 2);
   check(calls.bincount(2, 2'200'000, 5, true));
   check(calls.scatter_nd("sub", 1'100'000, 4, 2));
   check(calls.scatter_nd("assign", 1'100'000, 1, 1), 0);
@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(large_shapes_cover_batches_slices_and_chunks) {
   check(calls.depthwise("nchw", {8, 120, 120, 2}, 3, 3));
   check(calls.dilation(true, {4, 100, 100, 3}, 5, 5));
   check(calls.crop(true, {1, 9, 9, 4000}, 6));
-  FamilyCalls doubles(DType::f64, 3);
+  OpCalls doubles(DType::f64, 3);
   check(doubles.bincount(2, 2'200'000, 5, true));
 }
 

@@ -1,4 +1,4 @@
-// Runs the engines directly, with and without scratch.
+// Runs the primitives directly, with and without scratch.
 #pragma once
 
 #include "runtime/queue.h"

@@ -8,12 +8,12 @@ namespace detshim::test {
 BOOST_AUTO_TEST_CASE(each_cuda_runtime_static_and_shared) {
   for (const auto& entry : std::filesystem::directory_iterator(DETSHIM_RUNTIME_PROBES)) {
     const std::string command = quoted(entry.path()) + " " + quoted(DETSHIM_PROBE_IMAGE);
-    const Output stock = run(command);
+    const Output baseline = run(command);
     const Output fixed = run(preloaded() + command);
     BOOST_TEST_MESSAGE(entry.path().filename() << ": " << fixed.out.substr(0, fixed.out.find('\n')));
     BOOST_TEST_INFO_SCOPE(command << "\n" << fixed.out << fixed.err);
-    BOOST_TEST((stock.status == 0 && fixed.status == 0));
-    BOOST_TEST(distinct_lines(stock.out).size() > 1);
+    BOOST_TEST((baseline.status == 0 && fixed.status == 0));
+    BOOST_TEST(distinct_lines(baseline.out).size() > 1);
     BOOST_TEST(distinct_lines(fixed.out).size() == 1);
     BOOST_TEST((has(fixed.err, "5 launches seen") && has(fixed.err, "5  tf.unsorted_segment")));
     BOOST_TEST(!has(fixed.err, "NOT FIXED"));

@@ -3,57 +3,58 @@
 #include <boost/test/unit_test.hpp>
 
 #include "replacements/primitives/scatter_add.h"
-#include "tests/gpu/engine_fixture.h"
+#include "tests/gpu/primitive_fixture.h"
 #include "tests/gpu/segment_problem.h"
 #include "tests/gpu/test_kernels.h"
 
 namespace detshim::test {
 namespace {
 
-struct Engine {
+struct Primitive {
   const char* name;
   void (*run)(Queue&, const ReduceByKey&);
 };
 
 // Those that can do the job.
-std::vector<Engine> engines_for(const SegmentShape& shape, DType dtype, bool product = false) {
-  std::vector<Engine> engines{{"reduce_by_key", reduce_by_key}};
+std::vector<Primitive> primitives_for(const SegmentShape& shape, DType dtype, bool product = false) {
+  std::vector<Primitive> primitives{{"reduce_by_key", reduce_by_key}};
   if (can_scatter_add({dtype, product, shape.rows, shape.width, shape.segments})) {
-    engines.push_back({"scatter_add", scatter_add});
+    primitives.push_back({"scatter_add", scatter_add});
   }
-  return engines;
+  return primitives;
 }
 
-DeviceArray reduce(const Engine& engine, Queue queue, const SegmentProblem& problem, DType dtype,
+DeviceArray reduce(const Primitive& primitive, Queue queue, const SegmentProblem& problem, DType dtype,
                    bool product = false, DType index = DType::i64, int misalignment = 0) {
   const SegmentShape& shape = problem.shape;
   const DeviceArray ids(index, problem.ids, misalignment);
   const DeviceArray data(dtype, problem.data, misalignment);
   DeviceArray out(dtype, problem.initial, misalignment);
-  engine.run(queue, {dtype, product, shape.rows, shape.width, shape.segments, ids.data(), index,
-                     shape.is_sorted(), data.data(), out.data()});
+  primitive.run(queue, {dtype, product, shape.rows, shape.width, shape.segments, ids.data(), index,
+                        shape.is_sorted(), data.data(), out.data()});
   ok(cudaDeviceSynchronize());
   return out;
 }
 
 void check_shape(const SegmentShape& shape, DType dtype, bool product) {
   const SegmentProblem problem(shape, dtype, product);
-  for (const Engine& engine : engines_for(shape, dtype, product)) {
-    BOOST_TEST_INFO_SCOPE(engine.name << ": " << shape << ", " << name_of(dtype)
-                                      << (product ? ", product" : ""));
-    const DeviceArray out = reduce(engine, queue_with_scratch(), problem, dtype, product);
+  for (const Primitive& primitive : primitives_for(shape, dtype, product)) {
+    BOOST_TEST_INFO_SCOPE(primitive.name << ": " << shape << ", " << name_of(dtype)
+                                         << (product ? ", product" : ""));
+    const DeviceArray out = reduce(primitive, queue_with_scratch(), problem, dtype, product);
     // A product's relative error grows with the root of its length, in any order. So does that of each batch.
     const double slack = product ? 10 : (shape.rows > kMaxTreeRows ? 2 : 1);
     BOOST_TEST(relative_error(out.values(), problem.reference) <= slack * tolerance(dtype));
     const std::string bits = out.bits();
-    BOOST_TEST((reduce(engine, queue_with_scratch(), problem, dtype, product, DType::i32, 1).bits() == bits));
-    BOOST_TEST((reduce(engine, queue_without_scratch(), problem, dtype, product).bits() == bits));
+    BOOST_TEST(
+        (reduce(primitive, queue_with_scratch(), problem, dtype, product, DType::i32, 1).bits() == bits));
+    BOOST_TEST((reduce(primitive, queue_without_scratch(), problem, dtype, product).bits() == bits));
   }
 }
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(reduce_by_key_engine)
+BOOST_AUTO_TEST_SUITE(reduce_by_key_primitive)
 
 BOOST_AUTO_TEST_CASE(matches_float64_whatever_the_scratch_alignment_or_index_type) {
   for (const SegmentShape& shape : std::initializer_list<SegmentShape>{{1, 1, 1},
@@ -112,18 +113,18 @@ BOOST_AUTO_TEST_CASE(one_result_where_atomics_vary_and_less_error) {
     const SegmentProblem problem({50'000, 8, 20}, dtype);
     const DeviceArray ids(DType::i64, problem.ids);
     const DeviceArray data(dtype, problem.data);
-    const auto stock = [&] {
+    const auto baseline = [&] {
       DeviceArray out(dtype, problem.initial);
       SegmentLaunch{problem.shape, ids.data(), data.data(), out.data()}.run(atomic_segment_sum(dtype));
       return out;
     };
-    BOOST_TEST(distinct_results(5, [&] { return stock().bits(); }) > 1);
-    for (const Engine& engine : engines_for(problem.shape, dtype)) {
-      BOOST_TEST_INFO_SCOPE(engine.name);
-      const auto ours = [&] { return reduce(engine, queue_with_scratch(), problem, dtype); };
+    BOOST_TEST(distinct_results(5, [&] { return baseline().bits(); }) > 1);
+    for (const Primitive& primitive : primitives_for(problem.shape, dtype)) {
+      BOOST_TEST_INFO_SCOPE(primitive.name);
+      const auto ours = [&] { return reduce(primitive, queue_with_scratch(), problem, dtype); };
       BOOST_TEST(distinct_results(5, [&] { return ours().bits(); }) == 1);
       BOOST_TEST(relative_error(ours().values(), problem.reference) <
-                 relative_error(stock().values(), problem.reference));
+                 relative_error(baseline().values(), problem.reference));
     }
   }
 }
@@ -136,10 +137,10 @@ BOOST_AUTO_TEST_CASE(a_small_segment_keeps_its_precision_beside_a_large_one) {
     problem.ids[row] = row % 60;
     exact[row % 60] += problem.data[row] = std::ldexp(1000 + row % 997, 3 * (row % 60) - 100);
   }
-  for (const Engine& engine : engines_for(problem.shape, DType::f32)) {
-    const auto out = reduce(engine, queue_with_scratch(), problem, DType::f32).values();
+  for (const Primitive& primitive : primitives_for(problem.shape, DType::f32)) {
+    const auto out = reduce(primitive, queue_with_scratch(), problem, DType::f32).values();
     for (int i = 0; i < 60; ++i)
-      BOOST_TEST(std::fabs(out[i] / exact[i] - 1) < 1e-6, engine.name << ", segment " << i);
+      BOOST_TEST(std::fabs(out[i] / exact[i] - 1) < 1e-6, primitive.name << ", segment " << i);
   }
 }
 
@@ -149,9 +150,9 @@ BOOST_AUTO_TEST_CASE(nan_and_infinity_stay_in_their_own_segments) {
     problem.ids = {0, 1, 2, 1, 2, 3, 9};
     problem.data = {NAN, INFINITY, INFINITY, 1, -INFINITY, 2, NAN};
     problem.initial = {0, 0, 0, 0.5, -0.0};
-    for (const Engine& engine : engines_for(problem.shape, dtype)) {
-      BOOST_TEST_INFO_SCOPE(engine.name << ", " << name_of(dtype));
-      const auto out = reduce(engine, queue_with_scratch(), problem, dtype).values();
+    for (const Primitive& primitive : primitives_for(problem.shape, dtype)) {
+      BOOST_TEST_INFO_SCOPE(primitive.name << ", " << name_of(dtype));
+      const auto out = reduce(primitive, queue_with_scratch(), problem, dtype).values();
       BOOST_TEST((std::isnan(out[0]) && out[1] == INFINITY && std::isnan(out[2]) && out[3] == 2.5));
       BOOST_TEST((out[4] == 0 && std::signbit(out[4])));
     }

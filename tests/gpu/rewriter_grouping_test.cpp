@@ -45,7 +45,7 @@ BOOST_AUTO_TEST_CASE(every_form_gives_the_bits_of_a_plain_launch) {
         if (type_of_kernel(name) != dtype) continue;
         BOOST_TEST_INFO_SCOPE(name << ", " << rows << " x " << width << " into " << segments);
         const DeviceArray plain = launch_as(problem, name, kPlain);
-        BOOST_TEST(distinct_results(6, [&] { return launch_as(problem, name, kGrouped, "stock").bits(); }) >
+        BOOST_TEST(distinct_results(6, [&] { return launch_as(problem, name, kGrouped, "cubin").bits(); }) >
                    1);
         BOOST_TEST(relative_error(plain.values(), problem.reference) <= tolerance(dtype));
         for (const unsigned threads : {32U, kGrouped, 1024U})

@@ -1,4 +1,4 @@
-// usage: rewriter_probe KERNEL SEGMENTS [aliased | quit]
+// usage: rewriter_probe KERNEL SEGMENTS [aliased | managed | quit]
 // Runs one kernel of atomic_kernels.cu, and prints a hash of its result and its error.
 #include <fmt/format.h>
 
@@ -15,7 +15,13 @@ int main(int count, char** words) {
     launch.data = launch.out;
     launch.rows = problem.segments;
   }
+  const std::size_t bytes = problem.reference.size() * size_of(problem.dtype);
+  if (how == "managed") {
+    ok(cudaMallocManaged(&launch.out, bytes));
+    ok(cudaMemset(launch.out, 0, bytes));
+  }
   launch.run();
+  if (how == "managed") ok(cudaMemcpy(out.data(), launch.out, bytes, cudaMemcpyDefault));
   ok(cudaStreamSynchronize(nullptr));
   fmt::print("hash {} error {}\n", std::hash<std::string>()(out.bits()),
              relative_error(out.values(), problem.reference));

@@ -59,7 +59,34 @@ BOOST_AUTO_TEST_CASE(an_unsound_kernel_runs_as_it_is_and_is_named) {
   CHECK_HAS(probe("plain_f32 1000 aliased").err, "as another argument or variable too");
 }
 
-BOOST_AUTO_TEST_CASE(a_full_pool_loses_nothing_and_is_never_silent) {
+BOOST_AUTO_TEST_CASE(verification_accepts_rounding_and_leaves_the_rewritten_kernels_bits) {
+  std::vector<std::pair<std::string, std::string>> jobs;
+  for (const std::string name :
+       {"plain_f16 3", "plain_bf16 50", "plain_f32 50", "plain_f64 50", "pairs_f16 50", "vectors_f32 5000000",
+        "swap_f16 50", "swap_f64 50", "shared_f32 50", "generic_f32 50", "dynamic_bf16 50", "total_f32 1",
+        "pair_forces_f32 100000"})
+    jobs.insert(jobs.end(), {{name, kStrict}, {name, kStrict + " DETSHIM_VERIFY=1"}});
+  const auto outputs = side_by_side(jobs);
+  for (std::size_t i = 0; i < jobs.size(); i += 2) {
+    BOOST_TEST((outputs[i].status == 0 && outputs[i + 1].out == outputs[i].out), jobs[i].first);
+    CHECK_HAS(outputs[i + 1].err, "verified         1  " + jobs[i].first.substr(0, jobs[i].first.find(' ')));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(verification_names_a_mismatch_and_what_it_cannot_put_back) {
+  const std::string verify = "DETSHIM_VERIFY=1 ";
+  const auto outputs = side_by_side({{"clocked_f32 100", verify},
+                                     {"clocked_f32 100", verify + kStrict},
+                                     {"plain_f32 100 managed", verify},
+                                     {"plain_f32 100", verify + "DETSHIM_SCRATCH=1M"}});
+  CHECK_HAS(outputs[0].err, "MISMATCH         1  clocked_f32");
+  BOOST_TEST(outputs[1].status == 86);
+  BOOST_TEST((is_right(outputs[2]) && is_right(outputs[3])));
+  CHECK_HAS(outputs[2].err, "not verified because they write to memory that is not this GPU's alone");
+  CHECK_HAS(outputs[3].err, "not verified because there is too little scratch");
+}
+
+BOOST_AUTO_TEST_CASE(a_full_table_loses_nothing_and_is_never_silent) {
   const std::string small = "DETSHIM_SCRATCH=1M ";
   const auto outputs = side_by_side({{"plain_f32 50000 quit", small},
                                      {"plain_f32 50000", small + kStrict},

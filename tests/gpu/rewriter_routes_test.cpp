@@ -37,7 +37,7 @@ BOOST_FIXTURE_TEST_SUITE(routes, Sums)
 BOOST_AUTO_TEST_CASE(ptx_as_text_or_inside_a_cubin) {
   BOOST_TEST(is_fixed_in(atomic_image("ptx")));
   BOOST_TEST(is_fixed_in(atomic_image("lineinfo")));
-  BOOST_TEST(!is_fixed_in(atomic_image("stock")));
+  BOOST_TEST(!is_fixed_in(atomic_image("cubin")));
 }
 
 BOOST_AUTO_TEST_CASE(a_cubin_from_nvrtc) {
@@ -96,7 +96,7 @@ BOOST_AUTO_TEST_CASE(a_library_kernel_launched_cooperatively) {
   BOOST_TEST((out.bits() == expected()));
 }
 
-BOOST_AUTO_TEST_CASE(many_streams_share_the_pool) {
+BOOST_AUTO_TEST_CASE(many_streams_share_the_table) {
   constexpr int kRepeats = 50;
   const std::string bits = expected(kRepeats);
   std::vector<DeviceArray> outputs;

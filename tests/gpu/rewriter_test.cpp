@@ -17,14 +17,14 @@ struct RequireSm90 {
 BOOST_TEST_GLOBAL_FIXTURE(RequireSm90);
 
 CUfunction rewritable(const std::string& name) { return function_in(atomic_module("fatbin"), name); }
-CUfunction stock(const std::string& name) { return function_in(atomic_module("stock"), name); }
+CUfunction baseline(const std::string& name) { return function_in(atomic_module("cubin"), name); }
 
 // `roundings` is for kernels that round partial sums themselves.
 void check(const std::string& name, int rows, int width, int segments, unsigned blocks = 264,
            double roundings = 1) {
   BOOST_TEST_INFO_SCOPE(name << ", " << rows << " x " << width << " into " << segments);
   const AtomicProblem problem(type_of_kernel(name), rows, width, segments);
-  BOOST_TEST(distinct_results(6, [&] { return problem.run(stock(name), blocks).bits(); }) > 1);
+  BOOST_TEST(distinct_results(6, [&] { return problem.run(baseline(name), blocks).bits(); }) > 1);
   BOOST_TEST(distinct_results(6, [&] { return problem.run(rewritable(name), blocks).bits(); }) == 1);
   BOOST_TEST(relative_error(problem.run(rewritable(name), blocks).values(), problem.reference) <=
              roundings * tolerance(problem.dtype));
@@ -73,7 +73,7 @@ BOOST_AUTO_TEST_CASE(variables_are_the_original_modules) {
     BOOST_TEST(problem.run(function_in(atomic_module(form), "variables_f32")).values()[0] == 0);
     return out;
   };
-  BOOST_TEST(distinct_results(4, [&] { return run("stock").bits(); }) > 1);
+  BOOST_TEST(distinct_results(4, [&] { return run("cubin").bits(); }) > 1);
   BOOST_TEST((run("fatbin").bits() == problem.run(rewritable("plain_f32")).bits()));
 }
 
@@ -102,7 +102,7 @@ BOOST_AUTO_TEST_CASE(sums_are_exact_over_the_whole_range_whatever_the_grid) {
     }
     const AtomicProblem problem(dtype, 1, kSegments, ids, values);
     const bool is_shared = name[0] == 'd';
-    BOOST_TEST((problem.run(stock(name)).values() != expected));
+    BOOST_TEST((problem.run(baseline(name)).values() != expected));
     BOOST_TEST((problem.run(rewritable(name), is_shared ? 1 : 264).values() == expected));
     BOOST_TEST((problem.run(rewritable(name), is_shared ? 1 : 7, 33).values() == expected));
   }

@@ -2,10 +2,9 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "replacements/bias_grad.h"
-#include "replacements/replacements.h"
+#include "replacements/ops/bias_grad/op.h"
 #include "tests/gpu/device_array.h"
-#include "tests/gpu/engine_fixture.h"
+#include "tests/gpu/primitive_fixture.h"
 
 namespace detshim::test {
 namespace {

@@ -3,15 +3,16 @@
 #include <chrono>
 #include <thread>
 
-#include "replacements/convolution.h"
-#include "replacements/cross_entropy.h"
-#include "replacements/ordered_scatter.h"
+#include "replacements/ops/convolution/op.h"
+#include "replacements/ops/cross_entropy/op.h"
+#include "replacements/ops/scatter/ordered.h"
 #include "replacements/primitives/reduce_by_key.h"
 #include "replacements/primitives/row_reduce.h"
-#include "replacements/strided_scatter.h"
+#include "replacements/shared/segment_reduce.h"
+#include "replacements/shared/strided_scatter.h"
 #include "tests/gpu/convolution_data.h"
-#include "tests/gpu/engine_fixture.h"
-#include "tests/support/family_calls.h"
+#include "tests/gpu/primitive_fixture.h"
+#include "tests/support/op_calls.h"
 
 namespace detshim::test {
 namespace {
@@ -168,7 +169,7 @@ BOOST_AUTO_TEST_CASE(sums_of_columns) {
     // A thread for each column, a block, and several blocks.
     for (const auto& [side, resized] : {std::pair{16, 32}, {2, 32}, {2, 256}}) {
       BOOST_TEST_INFO_SCOPE(side << " to " << resized);
-      Call call = FamilyCalls(dtype, 0).resize("nearest", "legacy", {1, side, side, 8}, resized, resized);
+      Call call = OpCalls(dtype, 0).resize("nearest", "legacy", {1, side, side, 8}, resized, resized);
       const DeviceArray data = filled(dtype, std::get<Array>(call.arguments.at("data")).values.size(),
                                       1.0 * side * side / resized / resized);
       check_shared(dtype, side * side * 8, kSum, [&](Queue& queue, void* out, int) {

@@ -18,6 +18,7 @@ function(fake_library target name role)
 endfunction()
 
 fake_library(fake_driver cuda FAKE_DRIVER SOURCE fake_driver.cpp VERSION 1)
+target_sources(fake_driver PRIVATE fake_graphs.cpp)
 target_link_options(fake_driver PRIVATE LINKER:-Bsymbolic)
 # An exported C++ symbol can keep it from being unloaded.
 target_link_options(fake_driver PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/fake_driver.map")
@@ -50,9 +51,9 @@ set_target_properties(detshim_unoptimised PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 # sanitizer has started, so its files stay as they are. They come first, so that their inline functions win.
 add_library(detshim_sanitized STATIC "${PROJECT_SOURCE_DIR}/interpose/exports/exports.cpp")
 detshim_folders(detshim_sanitized runtime rewrite/accumulate rewrite/ptx interpose/report interpose/binding
-  interpose/launch interpose/graphs interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
+  interpose/snapshot interpose/launch interpose/graphs interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
 # GCC warns falsely of code that it has instrumented.
-target_compile_options(detshim_sanitized PRIVATE -fsanitize=thread -g1 -Wno-maybe-uninitialized)
+target_compile_options(detshim_sanitized PRIVATE -fsanitize=thread -g1 -fno-math-errno -Wno-maybe-uninitialized)
 target_link_libraries(detshim_sanitized PRIVATE detshim_common)
 add_library(detshim_tsan SHARED "${PROJECT_SOURCE_DIR}/interpose/exports/libc.cpp")
 detshim_folders(detshim_tsan interpose/loader)
@@ -69,7 +70,7 @@ foreach(program IN ITEMS churn probe)
 endforeach()
 target_link_libraries(churn PRIVATE fake_driver)
 
-add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp inspection_test.cpp
+add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp graphs_test.cpp inspection_test.cpp
   load_test.cpp nccl_test.cpp neighbours_test.cpp pytorch_test.cpp
   routes_test.cpp soundness_test.cpp xla_test.cpp)
 target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlohmann_json)

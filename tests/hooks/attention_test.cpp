@@ -5,6 +5,7 @@
 
 #include "formats/settings.h"
 #include "replacements/replacements.h"
+#include "replacements/specs.h"
 #include "runtime/queue.h"
 #include "tests/hooks/fake_driver.h"
 
@@ -25,7 +26,7 @@ class Launch {
  public:
   Launch(const std::string& name, std::size_t bytes, const Grid& grid)
       : grid(grid), sizes_{bytes}, bytes_(bytes, '\0') {
-    static const Database database;
+    static const Database database(all_replacements());
     match_ = database.match(name, sizes_);
     BOOST_REQUIRE(match_.remedy == Remedy::redirect);
   }

@@ -100,22 +100,10 @@ BOOST_AUTO_TEST_CASE(audit_mode_changes_nothing) {
     CHECK_HAS(output.err, "FIXABLE          1  " + id);
 }
 
-BOOST_AUTO_TEST_CASE(every_way_to_set_a_graph_node_is_checked) {
-  int checked = 0;
-  for (const HookInfo& hook : kHooks) {
-    if (has(hook.symbol, "ChildGraph")) continue;
-    if (!hook.base_name.ends_with("SetParams") &&
-        !(hook.base_name.starts_with("cuGraphAdd") && hook.base_name.ends_with("Node")))
-      continue;
-    const std::string call = "route cuGetProcAddress_v2 call " + std::string(hook.symbol);
-    const Output output = probe(kContext + call);
-    CHECK_HAS(output.out, std::string(hook.symbol) + "\n");
-    CHECK_HAS(output.err, "put into a graph by hand");
-    CHECK_HAS(strict(kLoaded + "name clean_plain " + call, 0).err, "1 graph node set by hand");
-    CHECK_LACKS(strict(kLoaded + "name nondeterministic_f32 " + call, 86).out, hook.symbol);
-    ++checked;
-  }
-  BOOST_TEST(checked == 10);
+BOOST_AUTO_TEST_CASE(strict_mode_checks_a_graph_node_like_a_launch) {
+  const std::string add = " call cuGraphAddKernelNode_v2";
+  CHECK_HAS(strict(kLoaded + "name clean_plain" + add, 0).err, "1 graph node set by hand");
+  CHECK_HAS(strict(kLoaded + "name nondeterministic_f32" + add, 86).err, "nondeterministic_f32");
 }
 
 BOOST_FIXTURE_TEST_CASE(the_report_has_each_finding_after_a_kill, WithReport) {

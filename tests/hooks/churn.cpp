@@ -40,7 +40,13 @@ class Worker {
     for (FakeKernel& kernel : kernels) launch(kernel, kCapturingStream);
     CUDA_KERNEL_NODE_PARAMS node{};
     node.func = reinterpret_cast<CUfunction>(&kernels.back());
-    check(cuGraphExecKernelNodeSetParams(nullptr, nullptr, &node));
+    if (!node_) {
+      CUgraph graph = nullptr;
+      check(cuGraphCreate(&graph, 0));
+      check(cuGraphAddKernelNode(&node_, graph, nullptr, 0, &node));
+    } else {
+      check(cuGraphKernelNodeSetParams(node_, &node));
+    }
     check(cuGraphLaunch(nullptr, nullptr));
     check(cuGraphDestroy(nullptr));
     // As libraries do to see whether another is loaded.
@@ -63,6 +69,7 @@ class Worker {
   const std::string& ptx_;
   std::uintptr_t stream_;
   bool has_own_contexts_;
+  CUgraphNode node_ = nullptr;
   std::array<long, 6> values_{100, 4, 10, 0x1000, 0x2000, 0x3000};
   std::vector<Kernels> handles_{
       1000,

@@ -6,9 +6,13 @@
 #include <vector>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/report/summary.h"
-#include "interpose/steer/cudnn/handlers.h"
+#include "interpose/steer/cudnn/abi.h"
 #include "tests/hooks/fake_cudnn_backend.h"
+
+#define HOOKED(function) \
+  reinterpret_cast<decltype(&(function))>(wrap(id_of(#function), reinterpret_cast<void*>(&(function))))
 
 namespace detshim::cudnn {
 namespace {
@@ -37,12 +41,12 @@ class Program {
 
   void destroy(Descriptor descriptor) {
     std::erase(own_, descriptor);
-    BOOST_TEST(on_destroy(cudnnBackendDestroyDescriptor, descriptor) == kSuccess);
+    BOOST_TEST(HOOKED(cudnnBackendDestroyDescriptor)(descriptor) == kSuccess);
   }
 
   static Descriptor link(Descriptor parent, int name, Descriptor child) {
-    BOOST_TEST(on_set_attribute(cudnnBackendSetAttribute, parent, static_cast<Attribute>(name),
-                                kTypeDescriptor, 1, static_cast<const void*>(&child)) == kSuccess);
+    BOOST_TEST(HOOKED(cudnnBackendSetAttribute)(parent, static_cast<Attribute>(name), kTypeDescriptor, 1,
+                                                static_cast<const void*>(&child)) == kSuccess);
     return parent;
   }
 
@@ -56,8 +60,8 @@ class Program {
   static std::int64_t list(Descriptor heuristics, std::vector<Descriptor> configs) {
     std::int64_t count = 0;
     const Status status =
-        on_get_attribute(cudnnBackendGetAttribute, heuristics, kHeuristicsResults, kTypeDescriptor,
-                         std::ssize(configs), &count, static_cast<void*>(configs.data()));
+        HOOKED(cudnnBackendGetAttribute)(heuristics, kHeuristicsResults, kTypeDescriptor, std::ssize(configs),
+                                         &count, static_cast<void*>(configs.data()));
     return status == kSuccess ? count : -1;
   }
 
@@ -70,14 +74,14 @@ class Program {
   // Null if it is refused.
   Descriptor plan(Descriptor config) {
     Descriptor made = link(create(), kPlanConfig, config);
-    return on_finalize(cudnnBackendFinalize, made) == kSuccess ? made : nullptr;
+    return HOOKED(cudnnBackendFinalize)(made) == kSuccess ? made : nullptr;
   }
 
   // The engine that ran, or -1.
   int run(Descriptor plan) {
     BOOST_TEST_REQUIRE(plan);
     backend.last_run = -1;
-    const Status status = on_execute(cudnnBackendExecute, nullptr, plan, nullptr);
+    const Status status = HOOKED(cudnnBackendExecute)(nullptr, plan, nullptr);
     BOOST_TEST((status == kSuccess) == (backend.last_run >= 0));
     return backend.last_run;
   }

@@ -7,6 +7,7 @@
 //   FAKE_MEMORY=n    the GPU has n bytes, and not 64 MiB
 //   FAKE_VERSION=n   the driver's version
 //   FAKE_GPUS=n      the number of GPUs, which are sm_90, sm_80 and so on; contexts take them in turn
+//   FAKE_NO_BINARY=1 no fatbin has code for the GPU
 //   FAKE_STUCK=1     cuCtxSynchronize never returns
 //   FAKE_NOISE=n     see cuMemcpyDtoH_v2
 #include "tests/hooks/fake_driver.h"
@@ -33,6 +34,7 @@ using Stream = std::uintptr_t;
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
+constexpr int kNoBinaryForGpu = 209;
 constexpr int kInvalidHandle = 400;
 constexpr int kNotReady = 600;
 constexpr int kMultiprocessorCount = 16;
@@ -48,7 +50,7 @@ thread_local std::uintptr_t capture_end = 1;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 10> own_kernels{{{"detshim_zero"},
+std::array<FakeKernel, 11> own_kernels{{{"detshim_zero", {16}},
                                         {"detshim_attention_parts"},
                                         {"detshim_sort_and_sum_f32_packed"},
                                         {"detshim_sort_by_counting"},
@@ -57,7 +59,8 @@ std::array<FakeKernel, 10> own_kernels{{{"detshim_zero"},
                                         {"detshim_tree_walk_sum_f32"},
                                         {"detshim_scatter_tiles_f32"},
                                         {"detshim_scatter_buckets_f32"},
-                                        {"detshim_fold"}}};
+                                        {"detshim_marker", {4096}},
+                                        {"detshim_flush", {72}}}};
 
 // Relaxed, so that ThreadSanitizer does not take the driver to order its callers.
 class Counter {
@@ -219,8 +222,10 @@ int cuKernelGetParamInfo(FakeKernel* kernel, std::size_t index, std::size_t* off
 }
 
 // A kernel that names no module is in the one that this thread loaded last.
-int cuModuleLoadData(std::uintptr_t* module) {
+int cuModuleLoadData(std::uintptr_t* module, const char* image) {
   unsafe_in_capture(__func__);
+  if (setting("FAKE_NO_BINARY", 0) != 0 && std::strncmp(image, "\x50\xed\x55\xba", 4) == 0)
+    return kNoBinaryForGpu;
   *module = last_module = resources.next();
   return fails(__func__) ? kOutOfMemory : 0;
 }
@@ -266,16 +271,6 @@ int cuStreamAddCallback(Stream stream, void (*function)(Stream, int, void*), voi
 int cuStreamBeginCapture_v2() { return 0; }
 int cuStreamEndCapture() { return 0; }
 int cuStreamSynchronize() { return note(__func__); }
-int cuGraphAddKernelNode() { return note(__func__); }
-int cuGraphAddKernelNode_v2() { return note(__func__); }
-int cuGraphKernelNodeSetParams() { return note(__func__); }
-int cuGraphKernelNodeSetParams_v2() { return note(__func__); }
-int cuGraphExecKernelNodeSetParams() { return note(__func__); }
-int cuGraphExecKernelNodeSetParams_v2() { return note(__func__); }
-int cuGraphAddNode() { return note(__func__); }
-int cuGraphAddNode_v2() { return note(__func__); }
-int cuGraphNodeSetParams() { return note(__func__); }
-int cuGraphExecNodeSetParams() { return note(__func__); }
 int cuModuleGetFunctionCount(unsigned* count) { return *count = own_kernels.size(), 0; }
 int cuModuleEnumerateFunctions(FakeKernel** functions) {
   for (FakeKernel& kernel : own_kernels) *functions++ = &kernel;
@@ -288,7 +283,7 @@ int cuDriverGetVersion(int* version) {
 }
 int cuDeviceGetCount(int* count) { return *count = static_cast<int>(setting("FAKE_GPUS", 1)), 0; }
 int cuInit() { return setting("FAKE_GPUS", 1) > 0 ? 0 : kNoDevice; }
-int cuDeviceGet() { return 0; }
+int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
 
 // Its compiler accepts anything. Every function has the parameters of a segment sum.
 int cuLinkCreate() { return 0; }
@@ -301,6 +296,7 @@ int cuModuleGetFunction(FakeKernel** function, std::uintptr_t, const char* name)
   const std::scoped_lock lock(mutex);
   const auto [found, is_new] = kernels.try_emplace(name);
   if (is_new) found->second = {found->first.c_str(), {8, 8, 8, 8, 8, 8}};
+  if (is_new && found->first.starts_with("detshim_rewritten")) found->second.parameter_sizes.push_back(88);
   return *function = &found->second, 0;
 }
 int cuFuncGetAttribute(int* value, int attribute) { return *value = attribute == kPtxVersion ? 90 : 0, 0; }
@@ -310,20 +306,6 @@ int cuMemHostRegister(unsigned* memory) { return failure_words = memory, resourc
 int cuStreamCreate() { return 0; }
 int cuStreamDestroy() { return 0; }
 
-int cuGraphChildGraphNodeGetGraph() { return kInvalidValue; }
-int cuGraphGetNodes() { return kInvalidValue; }
-int cuGraphHostNodeGetParams() { return kInvalidValue; }
-int cuGraphHostNodeSetParams() { return kInvalidValue; }
-int cuGraphMemcpyNodeGetParams() { return kInvalidValue; }
-int cuGraphMemcpyNodeSetParams() { return kInvalidValue; }
-int cuGraphMemsetNodeGetParams() { return kInvalidValue; }
-int cuGraphMemsetNodeSetParams() { return kInvalidValue; }
-int cuGraphNodeGetType() { return kInvalidValue; }
-int cuGraphReleaseUserObject() { return kInvalidValue; }
-int cuGraphDestroyNode() { return kInvalidValue; }
-int cuGraphKernelNodeGetParams() { return kInvalidValue; }
-int cuGraphNodeGetDependencies(void*, void*, void*, std::size_t* count) { return *count = 0, 0; }
-int cuGraphNodeGetDependentNodes(void*, void*, void*, std::size_t* count) { return *count = 0, 0; }
 int cuKernelGetFunction() { return kInvalidValue; }
 int cuModuleGetGlobal() { return kInvalidValue; }
 
@@ -381,7 +363,6 @@ int cuUserObjectCreate(void*, void* object, void (*destructor)(void*)) {
 // Starts a branch that waits for nothing.
 int cuStreamUpdateCaptureDependencies() { return ++capture_end, 0; }
 int cuGraphRetainUserObject() { return note(__func__); }
-int cuGraphLaunch() { return note(__func__); }
 
 // Destroys what this thread has captured.
 int cuGraphDestroy() {
@@ -391,7 +372,8 @@ int cuGraphDestroy() {
   return capture = captures.next(), 0;
 }
 
-// Not part of a real driver. The first does what a fold does when the first rewritten kernel has failed.
+// Not part of a real driver. The first does what a flush kernel does when the first rewritten kernel has
+// failed.
 int fake_failure(int kind) { return failure_words[kind] = 1, 0; }
 int fake_resources_made() { return static_cast<int>(resources.last()); }
 

@@ -59,6 +59,9 @@ class Probe {
          [&] {
            call(find(word()), stream_, +[] { std::puts("called back"), std::fflush(stdout); }, nullptr, 0);
          }},
+        {"instantiate", [&] { call(find("cuGraphInstantiateWithFlags"), &executable_, graph_, 0); }},
+        {"run-graph", [&] { call(find("cuGraphLaunch"), executable_, stream_); }},
+        {"show-graph", [&] { show_graph(); }},
         {"fail", [&] { call(find("fake_failure"), std::stoi(word())); }},
         {"load", [&] { load(word()); }},
         {"upload", [&] { copy(true, word()); }},
@@ -139,13 +142,50 @@ class Probe {
     return call(function, &config, &kernel_, listed, packed);
   }
 
+  // A node that is added comes after the last, and the other calls are about the last.
   int set_node(const std::string& symbol, void* function) {
+    auto addresses = parameters();
     CUgraphNodeParams general{};
-    general.type = CU_GRAPH_NODE_TYPE_KERNEL;
-    general.kernel.func = reinterpret_cast<CUfunction>(&kernel_);
-    void* node = symbol.find("Kernel") == std::string::npos ? static_cast<void*>(&general) : &general.kernel;
-    // The description is the last argument, wherever that is.
-    return call(function, node, node, node, node, node, node);
+    general.kernel = {reinterpret_cast<CUfunction>(&kernel_),
+                      1,
+                      1,
+                      1,
+                      1,
+                      1,
+                      1,
+                      0,
+                      addresses.data(),
+                      nullptr,
+                      nullptr,
+                      nullptr};
+    void* description =
+        symbol.find("Kernel") == std::string::npos ? static_cast<void*>(&general) : &general.kernel;
+    if (!graph_) call(find("cuGraphCreate"), &graph_);
+    void* last = node_;
+    const std::size_t count = last ? 1 : 0;
+    CUlaunchAttributeValue value{.cooperative = 1};
+    if (symbol == "cuGraphAddNode_v2")
+      return call(function, &node_, graph_, &last, nullptr, count, description);
+    if (symbol.starts_with("cuGraphAdd")) return call(function, &node_, graph_, &last, count, description);
+    if (symbol.starts_with("cuGraphExec")) return call(function, executable_, node_, description);
+    if (symbol.ends_with("Enabled")) return call(function, executable_, node_, 0);
+    if (symbol.ends_with("Attribute")) return call(function, node_, attribute_.id, &value);
+    return call(function, node_, description);
+  }
+
+  void show_graph() {
+    std::size_t count = 0;
+    call(find("cuGraphGetNodes"), graph_, nullptr, &count);
+    std::vector<void*> nodes(count);
+    call(find("cuGraphGetNodes"), graph_, nodes.data(), &count);
+    std::printf("graph shows:");
+    for (void* node : nodes) {
+      CUDA_KERNEL_NODE_PARAMS_v2 read{};
+      call(find("cuGraphKernelNodeGetParams_v2"), node, &read);
+      std::printf(" %s(%ld)", reinterpret_cast<FakeKernel*>(read.func)->symbol,
+                  *static_cast<long*>(read.kernelParams[1]));
+    }
+    std::puts("");
   }
 
   // The fake copies nothing, so a download's result is what its buffer held.
@@ -223,6 +263,9 @@ class Probe {
 
   char** words_;
   void* driver_ = nullptr;
+  void* graph_ = nullptr;
+  void* node_ = nullptr;
+  void* executable_ = nullptr;
   std::string route_ = "dlsym";  // or "export", or the name of a form of cuGetProcAddress
   int version_ = 0;
   std::uintptr_t stream_ = 0;

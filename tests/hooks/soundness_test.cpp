@@ -18,13 +18,13 @@ BOOST_AUTO_TEST_CASE(every_way_of_waiting_stops_at_a_failure) {
         "call cuMemcpy2D_v2", "call cuMemFree_v2", "download bytes", "call-back cuLaunchHostFunc",
         "call-back cuStreamAddCallback"}) {
     const std::string steps = wait + " kill";
-    const Output strict = probe(failing(rewriter::Failure::pool_full) + steps, "DETSHIM_MODE=strict", 86);
+    const Output strict = probe(failing(rewriter::Failure::table_full) + steps, "DETSHIM_MODE=strict", 86);
     CHECK_HAS(strict.err, "did not fit in scratch");
     CHECK_LACKS(strict.out, "called back");
     CHECK_HAS(probe(failing(rewriter::Failure::missed_sum) + steps, "DETSHIM_LOG=quiet", 86).err,
-              "the job stops here: the rewritten form of NAME gave a wrong result");
+              "the job stops here: the rewritten variant of NAME gave a wrong result");
   }
-  CHECK_HAS(probe(failing(rewriter::Failure::pool_full) + "call-back cuLaunchHostFunc").out, "called back");
+  CHECK_HAS(probe(failing(rewriter::Failure::table_full) + "call-back cuLaunchHostFunc").out, "called back");
 }
 
 BOOST_AUTO_TEST_CASE(a_kernel_that_has_raced_runs_as_it_is_from_then_on) {
@@ -78,7 +78,7 @@ BOOST_AUTO_TEST_CASE(a_load_does_not_wait_for_ever) {
   const Output output =
       probe(kContext + "call cuStreamWaitValue32 " + kRewritable + kLaunch + kLaunch, "FAKE_STUCK=1");
   CHECK_HAS(output.err,
-            "NOT FIXED        2  NAME: its rewritten form cannot be loaded while the GPU is busy");
+            "NOT FIXED        2  NAME: its rewritten variant cannot be loaded while the GPU is busy");
 }
 
 BOOST_AUTO_TEST_CASE(a_redirect_on_another_release_must_first_agree_with_the_original) {

@@ -202,6 +202,11 @@ DETSHIM_KERNEL(pair_forces_f32, f32) {
   }
 }
 
+// No two runs add the same, which verification must see.
+DETSHIM_KERNEL(clocked_f32, f32) {
+  DETSHIM_EACH(1, atomicAdd(out + to, data[from] * static_cast<float>(clock64() % 1021)));
+}
+
 // None of the rest can be rewritten.
 
 __device__ float seen;

@@ -27,7 +27,7 @@ inline CUmodule load_image(const std::string& image) {
   return module;
 }
 
-// `form` is "fatbin", "ptx", "lineinfo", or "stock" for one that cannot be rewritten.
+// `form` is "fatbin", "ptx", "lineinfo", or "cubin" for one that cannot be rewritten.
 inline CUmodule atomic_module(const std::string& form) {
   static std::map<std::string, CUmodule> loaded;
   if (!loaded.contains(form)) loaded[form] = load_image(atomic_image(form));

@@ -1,4 +1,4 @@
-// Random calls of each op family, with results from plain loops that scatter as the originals do. Every term
+// Random calls of each op, with results from plain loops that scatter as the originals do. Every term
 // is positive, and every type holds the inputs exactly.
 #pragma once
 
@@ -10,11 +10,11 @@
 
 namespace detshim::test {
 
-class FamilyCalls {
+class OpCalls {
  public:
   using Size = std::int64_t;
 
-  FamilyCalls(DType dtype, unsigned seed) : dtype_(dtype), generator_(seed) {}
+  OpCalls(DType dtype, unsigned seed) : dtype_(dtype), generator_(seed) {}
 
   Size up_to(Size most) { return 1 + static_cast<Size>(generator_() % most); }
 

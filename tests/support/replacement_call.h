@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "replacements/replacements.h"
+#include "replacements/specs.h"
 
 namespace detshim::test {
 
@@ -28,7 +29,7 @@ struct Call {
   template <class Place>
   Plan plan(void* out, const Place& place) const {
     Signature signature{"test", "", Pattern("test", {})};
-    signature.replacement = &*std::ranges::find(replacement_specs(), replacement, &ReplacementSpec::name);
+    signature.replacement = &*std::ranges::find(all_replacements(), replacement, &Replacement::name);
     std::list<std::vector<std::int64_t>> words;
     std::vector<const void*> values;
     std::vector<std::size_t> sizes;

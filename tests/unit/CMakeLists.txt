@@ -1,10 +1,9 @@
-add_executable(unit_tests arithmetic_test.cpp code_cache_test.cpp database_test.cpp engine_choice_test.cpp engine_order_test.cpp packs_test.cpp
-  families_test.cpp footprint_test.cpp handle_cache_test.cpp rewriter_test.cpp scaled_sum_test.cpp
-  scan_test.cpp settings_test.cpp torch_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE detshim_test_support)
 string(REPLACE ";" "," architectures "${DETSHIM_ARCHITECTURES}")
 target_compile_definitions(unit_tests PRIVATE BOOST_TEST_MODULE=unit "DETSHIM_ARCHITECTURES=${architectures}"
-  DETSHIM_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas" DETSHIM_CANDIDATES="${PROJECT_SOURCE_DIR}/kernel_db/signatures/candidates"
+  DETSHIM_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas"
   DETSHIM_TENSORFLOW_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/tensorflow_kernels.tsv")
 add_test(NAME unit COMMAND unit_tests --report_level=short)
 

@@ -2,10 +2,12 @@
 #include "rewrite/accumulate/code_cache.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <boost/test/unit_test.hpp>
 
+#include "base/replace_file.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {
@@ -93,6 +95,34 @@ BOOST_AUTO_TEST_CASE(only_stale_drafts_are_removed_and_no_file_of_the_users) {
   BOOST_TEST(!fs::exists(path() + "/.draft-abc123"));
   for (const char* name : {".draft-def456", ".draft-of-my-thesis", "notes.code", "0123456789abcdef.txt"})
     BOOST_TEST(read(name) == large, name);
+}
+
+BOOST_AUTO_TEST_CASE(an_entry_is_private_whatever_the_umask) {
+  const mode_t usual = umask(0);
+  const fs::perms permissions = fs::status(keep("key")).permissions();
+  umask(usual);
+  BOOST_TEST((permissions == fs::perms{0600}));
+}
+
+BOOST_AUTO_TEST_CASE(a_held_file_follows_the_umask_and_is_locked_through_each_replacement) {
+  const std::string file = path() + "/report";
+  const mode_t usual = umask(027);
+  int held = -1;
+  for (const char* content : {"first", "second"}) {
+    replace_file(file, content, ".report.", 0666, &held);
+    const int other = open(file.c_str(), O_RDONLY);
+    BOOST_TEST((read("report") == content && flock(other, LOCK_EX | LOCK_NB) != 0));
+    close(other);
+  }
+  close(held);
+  umask(usual);
+  BOOST_TEST((fs::status(file).permissions() == fs::perms{0640}));
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_replacement_leaves_no_draft) {
+  fs::create_directory(path() + "/folder");
+  BOOST_CHECK_THROW(replace_file(path() + "/folder", "text", ".draft-", 0600), std::system_error);
+  BOOST_TEST(std::distance(fs::directory_iterator(path()), {}) == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernel_db/arguments.h"
 #include "kernel_db/signature_file.h"
+#include "replacements/specs.h"
 #include "tests/support/process.h"
 
 namespace detshim::test {
@@ -27,7 +28,7 @@ std::string format_1_text() { return read_file(DETSHIM_FORMAT_1_FILE); }
 std::string error_after(const std::string& from, const std::string& to) {
   std::string text = format_1_text();
   try {
-    parse_signatures(text.replace(text.find(from), from.size(), to), "my.toml");
+    parse_signatures(text.replace(text.find(from), from.size(), to), "my.toml", all_replacements());
   } catch (const SignatureError& error) {
     return error.what();
   }
@@ -39,9 +40,7 @@ const std::string kRowSum = "void sum_rows<double>(Matrix<double>, int, double*,
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(real_tensorflow_symbols_match_and_no_other_layout_does) {
-  // The folder is empty of signatures, but users' settings name it.
-  const Database database(std::vector<std::string>{DETSHIM_CANDIDATES});
-  BOOST_TEST((database.errors().empty() && database.signatures().size() == Database().signatures().size()));
+  const Database database(all_replacements());
   std::ifstream table(DETSHIM_TENSORFLOW_KERNELS);
   int redirects = 0;
   std::string releases, size_list, expected, symbol;  // NOLINT(readability-isolate-declaration)
@@ -69,15 +68,15 @@ BOOST_AUTO_TEST_CASE(a_sum_of_maxima_is_not_passed_as_a_maximum) {
       "Eigen::TensorReductionOp<Eigen::internal::SumReducer<float>, "
       "Eigen::TensorReductionOp<Eigen::internal::MaxReducer<float, 0> > > "
       ">(Eigen::internal::SumReducer<float>, int)";
-  BOOST_TEST(verdict(Database().match(name, Sizes{1, 4})) == "rewrite");
+  BOOST_TEST(verdict(Database(all_replacements()).match(name, Sizes{1, 4})) == "rewrite");
 }
 
 BOOST_AUTO_TEST_CASE(swapped_parameters_of_equal_size_are_reported) {
   const auto name =
       "void tensorflow::UnsortedSegmentCustomKernel<float, int, tensorflow::AtomicSumOpGpu>("
       "long, long, long, float const*, int const*, float*)";
-  BOOST_TEST(verdict(Database().match(name, Sizes(6, 8))) == "report");
-  BOOST_TEST(verdict(Database().match("void other<float>(float*)", Sizes{8})) == "unknown");
+  BOOST_TEST(verdict(Database(all_replacements()).match(name, Sizes(6, 8))) == "report");
+  BOOST_TEST(verdict(Database(all_replacements()).match("void other<float>(float*)", Sizes{8})) == "unknown");
 }
 
 BOOST_AUTO_TEST_CASE(patterns) {
@@ -93,18 +92,18 @@ BOOST_AUTO_TEST_CASE(patterns) {
 }
 
 BOOST_AUTO_TEST_CASE(a_format_1_file_loads_whole_and_wins_over_the_built_in_signatures) {
-  const Database database(std::vector<std::string>{DETSHIM_FORMAT_1_FILE});
+  const Database database(all_replacements(), std::vector<std::string>{DETSHIM_FORMAT_1_FILE});
   BOOST_TEST(database.errors().empty());
   BOOST_TEST(verdict(database.match(kRowSum, Sizes{16, 4, 8, 8})) == "row_sum dtype=f64 map=identity");
   BOOST_TEST(verdict(database.match(kRowSum, Sizes{16, 4, 8, 4})) == "report");
   BOOST_TEST(verdict(database.match("histogram(int)", Sizes{4})) == "report");
   const auto scatter = "void tensorflow::scatter_op_gpu::ScatterOpCustomKernel<float>()";
   BOOST_TEST(verdict(database.match(scatter, {})) == "pass");
-  BOOST_TEST(verdict(Database().match(scatter, {})) == "report");
+  BOOST_TEST(verdict(Database(all_replacements()).match(scatter, {})) == "report");
 }
 
 BOOST_AUTO_TEST_CASE(struct_fields_are_read_only_if_the_checks_hold) {
-  const Database database(std::vector<std::string>{DETSHIM_FORMAT_1_FILE});
+  const Database database(all_replacements(), std::vector<std::string>{DETSHIM_FORMAT_1_FILE});
   const Sizes sizes{16, 4, 8, 8};
   const Match match = database.match(kRowSum, sizes);
   double out = 0;
@@ -152,7 +151,7 @@ BOOST_AUTO_TEST_CASE(a_folder_loads_its_good_files_and_names_the_bad) {
   folder.write("a.toml", "nonsense");
   folder.write("b.toml", windows);
   folder.write("notes.txt", "nonsense");
-  const Database database(std::vector{folder.path()});
+  const Database database(all_replacements(), std::vector{folder.path()});
   BOOST_TEST((database.errors().size() == 1 && has(database.errors().at(0), "a.toml:1")));
   BOOST_TEST(verdict(database.match("histogram(int)", Sizes{4})) == "report");
 }
@@ -161,12 +160,13 @@ BOOST_AUTO_TEST_CASE(a_files_ending_counts_in_any_case_and_its_content_makes_the
   const TemporaryFolder folder;
   folder.write("a.TOML", format_1_text());
   std::filesystem::create_directory(folder.path() + "/folder.toml");
-  const Database database(std::vector{folder.path()});
+  const Database database(all_replacements(), std::vector{folder.path()});
   BOOST_TEST(database.errors().empty());
   BOOST_TEST(verdict(database.match("histogram(int)", Sizes{4})) == "report");
-  BOOST_TEST(database.hash() == Database(std::vector<std::string>{DETSHIM_FORMAT_1_FILE}).hash());
+  BOOST_TEST(database.hash() ==
+             Database(all_replacements(), std::vector<std::string>{DETSHIM_FORMAT_1_FILE}).hash());
   folder.write("a.TOML", replaced(format_1_text(), "histogram", "other"));
-  BOOST_TEST(database.hash() != Database(std::vector{folder.path()}).hash());
+  BOOST_TEST(database.hash() != Database(all_replacements(), std::vector{folder.path()}).hash());
 }
 
 }  // namespace detshim::test

@@ -1,8 +1,8 @@
-// The op families' index arithmetic, run on the host through the terms that they list for verification.
+// The ops' index arithmetic, run on the host through the terms that they list for verification.
 #include <boost/test/unit_test.hpp>
 #include <cstring>
 
-#include "tests/support/family_calls.h"
+#include "tests/support/op_calls.h"
 
 namespace detshim::test {
 namespace {
@@ -48,11 +48,11 @@ std::string refusal(Call call, const std::string& name, const Call::Value& value
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(families)
+BOOST_AUTO_TEST_SUITE(op_plans)
 
 BOOST_AUTO_TEST_CASE(each_output_gets_the_terms_that_a_plain_loop_gives_it) {
   for (unsigned seed = 0; seed < 20; ++seed) {
-    for (const Call& call : FamilyCalls(DType::f32, seed).sums(600)) {
+    for (const Call& call : OpCalls(DType::f32, seed).sums(600)) {
       HostMemory memory;
       const Loads loads = memory.plan(call).footprints.at(0).loads(std::ref(memory));
       BOOST_TEST_REQUIRE(loads.of_output.size() == call.after.size());
@@ -68,8 +68,8 @@ BOOST_AUTO_TEST_CASE(each_output_gets_the_terms_that_a_plain_loop_gives_it) {
 }
 
 BOOST_AUTO_TEST_CASE(sizes_that_cannot_be_right_are_declined) {
-  FamilyCalls calls(DType::f32, 0);
-  const FamilyCalls::Shape image{2, 9, 8, 3};
+  OpCalls calls(DType::f32, 0);
+  const OpCalls::Shape image{2, 9, 8, 3};
   const Call depthwise = calls.depthwise("nhwc", image, 3, 3);
   const Call resize = calls.resize("bilinear", "legacy", image, 20, 20);
   const auto says = [](const std::string& text, const char* part) {

@@ -9,6 +9,7 @@
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "rewrite/analysis/address_guess.h"
+#include "rewrite/analysis/planner.h"
 #include "rewrite/ptx/emit.h"
 #include "rewrite/ptx/windows.h"
 #include "tests/support/process.h"
@@ -24,7 +25,7 @@ std::string plan_for(const std::string& text, const std::string& kernel, Scope s
   constexpr std::array kKinds{"add", "swap", "assign", "assigning swap", "guess", "load", "store", "other"};
   try {
     const ptx::Module module(text);
-    const ptx::Deferral plan(module, kernel, scope);
+    const ptx::Deferral plan = ptx::plan_deferral(module, kernel, scope);
     std::set<std::string> kinds;
     for (const auto& [line, change] : plan.changes) {
       // Nearly every kernel has accesses that only their windows keep from its sums.
@@ -49,12 +50,12 @@ std::string kernel_with(const std::string& body) {
 
 void check_compiles(const std::string& text, const std::string& kernel, Scope scope = Scope::unknown) {
   const ptx::Module module(text);
-  check_forms_compile(rewriter::emit(module, ptx::Deferral(module, kernel, scope)));
+  check_variants_compile(module, ptx::plan_deferral(module, kernel, scope));
 }
 
 bool can_be_grouped(const std::string& text, const std::string& kernel) {
   const ptx::Module module(text);
-  return !rewriter::emit(module, ptx::Deferral(module, kernel, Scope::unknown)).tested.grouped.empty();
+  return !rewriter::emit(module, ptx::plan_deferral(module, kernel, Scope::unknown)).tested.grouped.empty();
 }
 
 const std::string kAdd = "red.global.add.f32 [%rd1], 0f3F800000;";
@@ -101,7 +102,7 @@ BOOST_AUTO_TEST_CASE(compiled_kernels_get_the_right_plan_from_every_form_of_imag
       if (form == "lineinfo" && has(plan, "global") && !has(plan, "atom")) check_compiles(texts[0], kernel);
     }
   }
-  BOOST_TEST(ptx_of(read_file(DETSHIM_ATOMIC_KERNELS ".stock"), 90).empty());
+  BOOST_TEST(ptx_of(read_file(DETSHIM_ATOMIC_KERNELS ".cubin"), 90).empty());
   BOOST_TEST(ptx_of(read_file(DETSHIM_ATOMIC_KERNELS ".fatbin"), 80).empty());
 }
 
@@ -148,7 +149,7 @@ BOOST_AUTO_TEST_CASE(a_second_pointer_near_the_sums_must_be_to_another_field) {
       "mov.u32 %r1, %tid.x; mul.wide.u32 %rd3, %r1, 8; add.s64 %rd4, %rd1, %rd3; add.s64 %rd5, %rd2, %rd3;"
       "red.global.add.f32 [%rd4], %r2; red.global.add.u32 [%rd5], 1;");
   const ptx::Module module(text);
-  const rewriter::Windows windows(ptx::Deferral(module, "k", Scope::unknown));
+  const rewriter::Windows windows(ptx::plan_deferral(module, "k", Scope::unknown));
   const auto needs_tests = [&windows](int distance) {
     const rewriter::Word sums = rewriter::Word{1} << 40;
     const rewriter::Word counts = sums + distance;
@@ -165,7 +166,7 @@ BOOST_AUTO_TEST_CASE(a_read_back_races_only_with_adds_to_its_own_array) {
     const std::string text =
         kernel_with(kAdd + between + "ld.global.u32 %r1, [%rd1]; red.global.add.f32 [%rd2], %r1;");
     const ptx::Module module(text);
-    const ptx::Deferral plan(module, "k", Scope::unknown);
+    const ptx::Deferral plan = ptx::plan_deferral(module, "k", Scope::unknown);
     const auto is_load = [](const auto& entry) { return entry.second.kind == ptx::Change::Kind::load; };
     return std::ranges::find_if(plan.changes, is_load)->second.races_global;
   };
@@ -209,10 +210,10 @@ BOOST_AUTO_TEST_CASE(ptx_is_used_only_for_the_very_target_that_runs) {
 }
 
 BOOST_AUTO_TEST_CASE(a_held_launch_id_is_not_given_out_again) {
-  const rewriter::HeldStamp held = rewriter::hold_stamp();
+  const rewriter::HeldLaunchId held = rewriter::hold_launch_id();
   int repeats = 0;
-  for (rewriter::Word drawn = 0; drawn < rewriter::kStamps; ++drawn)
-    repeats += *rewriter::hold_stamp() == *held ? 1 : 0;
+  for (rewriter::Word drawn = 0; drawn < rewriter::kLaunchIds; ++drawn)
+    repeats += *rewriter::hold_launch_id() == *held ? 1 : 0;
   BOOST_TEST(repeats == 0);
 }
 
@@ -240,7 +241,7 @@ BOOST_AUTO_TEST_CASE(the_host_tells_rows_that_fill_a_warp_from_narrower_ones) {
     const std::int64_t pointer = std::int64_t{1} << 40;
     const int rows = 1000;
     const std::array<const void*, 6> parameters{&pointer, &pointer, &pointer, &rows, &width, &rows};
-    return ptx::AddressGuess(ptx::Deferral(module, kernel, Scope::unknown))
+    return ptx::AddressGuess(ptx::plan_deferral(module, kernel, Scope::unknown))
         .warps_add_to_stretches(parameters, 64);
   };
   for (const int width : {4, 16, 32, 48, 64, 96, 128, 384}) {

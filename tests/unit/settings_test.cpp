@@ -4,6 +4,8 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "base/architectures.h"
+#include "formats/library_variables.h"
 #include "formats/setup.h"
 #include "tests/support/process.h"
 
@@ -135,6 +137,57 @@ BOOST_AUTO_TEST_CASE(the_setup_has_the_variables_that_change_bits_and_not_those_
     BOOST_TEST((noted(start + folder.write("b", "--one")) == first));
     BOOST_TEST((noted(start + folder.write("a", "--two")) != first));
   }
+}
+
+BOOST_AUTO_TEST_CASE(the_setup_keeps_the_keys_and_values_of_stored_reports) {
+  const Setup usual = setup_of(read_settings(nullptr));
+  const Setup stored{{"disabled", ""}, {"mode", "fix"}, {"scratch", "402653184 bytes"}, {"xla", "flag"}};
+  BOOST_TEST(std::ranges::includes(usual, stored));
+  BOOST_TEST((setup_of(with("DETSHIM_DB", "/a.toml")) == usual));
+}
+
+BOOST_AUTO_TEST_CASE(every_library_variable_is_recorded_and_a_pinned_one_has_a_value_and_an_id) {
+  for (const LibraryVariable& row : kLibraryVariables) {
+    BOOST_TEST(noted(replaced(row.name, "*", "NEW") + "=1").size() == 1, row.name);
+    if (row.pinning == Pinning::none) continue;
+    BOOST_TEST(std::ranges::count(kBuiltInRemedies, row.id) == 1, row.name);
+    BOOST_TEST((row.safe[0] || row.pinning == Pinning::among_xla_flags), row.name);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(only_an_unknown_name_gets_a_warning) {
+  for (const Setting& setting : all_settings()) BOOST_TEST(with(setting.variable, "").unknown_names.empty());
+  for (const char* name : {"DETSHIM_BUILD", "DETSHIM_ARCHITECTURES", kInspectionVariable})
+    BOOST_TEST(with(name, "90").unknown_names.empty(), name);
+  BOOST_TEST(with("DETSHIM_SCRACTH", "1").unknown_names ==
+             Words{"DETSHIM_SCRACTH is not a setting; did you mean DETSHIM_SCRATCH?"});
+  BOOST_TEST(with("DETSHIM_WHATEVER", "1").unknown_names == Words{"DETSHIM_WHATEVER is not a setting"});
+}
+
+BOOST_AUTO_TEST_CASE(the_default_cache_follows_xdg_and_needs_a_home) {
+  BOOST_TEST(with("XDG_CACHE_HOME", "/x").cache_folder == "/x/detshim");
+  BOOST_TEST(with("XDG_CACHE_HOME", "x").cache_folder == "/home/a/.cache/detshim");
+  BOOST_TEST(with("XDG_CACHE_HOME", "", "HOME=").cache_folder.empty());
+}
+
+BOOST_AUTO_TEST_CASE(an_inspection_passes_whole_whatever_its_folder_is_called) {
+  const Inspection sent{Inspection::Kind::hunt, UINT64_MAX, 3, "/a \"b\" \xff "};
+  const Inspection got = with(kInspectionVariable, sent.to_text().c_str()).inspection;
+  BOOST_TEST((got.kind == sent.kind && got.most_launches == UINT64_MAX && got.first_launches == 3));
+  BOOST_TEST(got.folder == sent.folder);
+  for (const char* text : {"", "1", "1 2 3 /a", "[true] /a", "[true,\"2\",3] /a"})
+    BOOST_TEST((Inspection::from_text(text).kind == Inspection::Kind::none), text);
+}
+
+BOOST_AUTO_TEST_CASE(a_build_runs_on_its_generations_and_on_what_follows_its_last) {
+  for (const int gpu : {75, 90, 100, 120}) BOOST_TEST(has_code_for(gpu, "75,90"), gpu);
+  for (const int gpu : {70, 80, 86}) BOOST_TEST(!has_code_for(gpu, "75,90"), gpu);
+  BOOST_TEST((has_code_for(86, "80,90") && !has_code_for(80, "86,90")));
+  BOOST_TEST((has_code_for(90, "90a") && !has_code_for(100, "90a")));
+  BOOST_TEST((has_code_for(103, "100f") && !has_code_for(120, "100f")));
+  CHECK_HAS(no_code_for(80, "75,90"),
+            "the GPU's sm_80, only for sm_75, sm_90; rebuild it with 'DETSHIM_ARCHITECTURES=75,90,80 ");
+  CHECK_HAS(no_code_for(70, "90"), "any build needs sm_75 or later");
 }
 
 BOOST_AUTO_TEST_CASE(words_and_lists) {

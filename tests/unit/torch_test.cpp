@@ -6,6 +6,7 @@
 #include <random>
 
 #include "replacements/replacements.h"
+#include "replacements/specs.h"
 
 namespace detshim::test {
 namespace {
@@ -40,7 +41,7 @@ std::string accessor(const void* data, const Numbers& sizes, const Numbers& stri
 // The sum of the sizes of each output's terms.
 std::vector<double> magnitudes(const std::string& kernel, const std::vector<std::string>& parameters,
                                const LaunchShape& shape = {}) {
-  static const Database database;
+  static const Database database(all_replacements());
   std::vector<std::size_t> sizes;
   std::vector<const void*> values;
   for (const std::string& parameter : parameters) {
@@ -227,7 +228,7 @@ BOOST_AUTO_TEST_CASE(adaptive_pooling_shares_each_window_among_its_pixels) {
 }
 
 BOOST_AUTO_TEST_CASE(a_look_back_scan_is_reported_only_if_it_rounds) {
-  const Database database;
+  const Database database(all_replacements());
   const auto is_reported = [&database](const std::string& type, const std::string& op) {
     const std::string name = "void at_cuda_detail::cub::detail::scan::DeviceScanKernel<Policy1000, " + type +
                              " const*, " + "at_cuda_detail::cub::ScanTileState<" + type + ", true>, " + op +

@@ -87,4 +87,26 @@ struct AlgorithmResult {
   int reserved[3];
 };
 
+// Its functions. In each direction a convolution has two inputs and an output.
+using SetAttribute = Status (*)(Descriptor, Attribute, ValueType, std::int64_t, const void*);
+using GetAttribute = Status (*)(Descriptor, Attribute, ValueType, std::int64_t, std::int64_t*, void*);
+using OnDescriptor = Status (*)(Descriptor);
+using Execute = Status (*)(Handle, Descriptor, Descriptor);
+using ListAlgorithms = Status (*)(Handle, Descriptor, Descriptor, Descriptor, Descriptor, int, int*,
+                                  AlgorithmResult*);
+using FindAlgorithmsEx = Status (*)(Handle, Descriptor, void*, Descriptor, void*, Descriptor, Descriptor,
+                                    void*, int, int*, AlgorithmResult*, void*, std::size_t);
+using Convolve = Status (*)(Handle, const void*, Descriptor, void*, Descriptor, void*, Descriptor, int, void*,
+                            std::size_t, const void*, Descriptor, void*);
+using SamplerBackward = Status (*)(Handle, Descriptor, const void*, Descriptor, void*, const void*,
+                                   Descriptor, void*, const void*, Descriptor, void*, void*, const void*,
+                                   void*);
+using CtcWorkspace = Status (*)(Handle, Descriptor, Descriptor, const int*, const int*, const int*, int,
+                                Descriptor, std::size_t*);
+using CtcWorkspaceV8 = Status (*)(Handle, int, Descriptor, Descriptor, Descriptor, std::size_t*);
+using CtcLoss = Status (*)(Handle, Descriptor, const void*, const int*, const int*, const int*, void*,
+                           Descriptor, void*, int, Descriptor, void*, std::size_t);
+using CtcLossV8 = Status (*)(Handle, int, Descriptor, Descriptor, const void*, const int*, const int*,
+                             const int*, void*, Descriptor, void*, std::size_t, void*);
+
 }  // namespace detshim::cudnn

@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/engine_choice.h"
@@ -144,5 +145,7 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   const Status status = destroy_unless_adopted(real, *record);
   return record->descriptor == descriptor ? status : real(descriptor);
 }
+
+DETSHIM_CUDNN_BACKEND_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cudnn

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "interpose/steer/cudnn/library.h"
-#include "replacements/convolution_geometry.h"
+#include "replacements/ops/convolution/geometry.h"
 
 namespace detshim::cudnn {
 

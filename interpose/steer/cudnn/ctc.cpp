@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/library.h"
@@ -90,5 +91,7 @@ Status on_ctc_loss_v8(CtcLossV8 real, Handle handle, int algorithm, Descriptor c
                     input_lengths, costs, gradients, gradient_data, workspace_bytes, workspace);
       });
 }
+
+DETSHIM_CUDNN_CTC_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cudnn

@@ -13,6 +13,7 @@
 
 #include "interpose/steer/cudnn/gpu.h"
 #include "interpose/steer/cudnn/library.h"
+#include "replacements/ops/convolution/geometry.h"
 
 namespace detshim::cudnn {
 

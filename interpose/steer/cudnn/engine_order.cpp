@@ -1,11 +1,11 @@
-// Changing the rules in this file changes results: see docs/upgrading.md.
+// Changing the rules in this file changes results: see CHANGELOG.md.
 #include "interpose/steer/cudnn/engine_order.h"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
-#include "replacements/convolution.h"
+#include "replacements/ops/convolution/op.h"
 
 namespace detshim::cudnn {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "interpose/steer/cudnn/gpu.h"
 #include "interpose/steer/cudnn/library.h"
-#include "replacements/convolution_geometry.h"
+#include "replacements/ops/convolution/geometry.h"
 
 namespace detshim::cudnn {
 

@@ -8,4 +8,6 @@ namespace detshim::cudnn {
 // Call it before the address can go to another descriptor.
 void forget_plan(Descriptor plan);
 
+Status on_execute(Execute real, Handle handle, Descriptor plan, Descriptor pack);
+
 }  // namespace detshim::cudnn

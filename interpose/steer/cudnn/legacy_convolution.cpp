@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/convolution_shape.h"
@@ -196,17 +197,6 @@ Status on_convolution(Convolve real, Handle handle, const void* alpha, Descripto
   return replace_atomic_convolution(library, handle, job, original);
 }
 
-#define DETSHIM_INSTANTIATE(direction)                                                                      \
-  template Status on_find_algorithms<direction>(ListAlgorithms, Handle, Descriptor, Descriptor, Descriptor, \
-                                                Descriptor, int, int*, AlgorithmResult*);                   \
-  template Status on_find_algorithms_ex<direction>(FindAlgorithmsEx, Handle, Descriptor, void*, Descriptor, \
-                                                   void*, Descriptor, Descriptor, void*, int, int*,         \
-                                                   AlgorithmResult*, void*, std::size_t);                   \
-  template Status on_convolution<direction>(Convolve, Handle, const void*, Descriptor, void*, Descriptor,   \
-                                            void*, Descriptor, int, void*, std::size_t, const void*,        \
-                                            Descriptor, void*);
-DETSHIM_INSTANTIATE(ConvDirection::forward)
-DETSHIM_INSTANTIATE(ConvDirection::data_gradient)
-DETSHIM_INSTANTIATE(ConvDirection::filter_gradient)
+DETSHIM_CUDNN_CONVOLUTION_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cudnn

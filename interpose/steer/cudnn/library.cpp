@@ -6,6 +6,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "base/lasting.h"
 #include "interpose/loader/modules.h"
 
 namespace detshim::cudnn {
@@ -45,14 +46,14 @@ Library load(const void* function) {
 }  // namespace
 
 const Library& Library::at(const void* function) {
-  static auto* known = new std::pair<std::mutex, std::map<const void*, Library>>;
-  std::unique_lock lock(known->first);
-  if (const auto found = known->second.find(function); found != known->second.end()) return found->second;
+  auto& known = immortal<std::pair<std::mutex, std::map<const void*, Library>>>();
+  std::unique_lock lock(known.first);
+  if (const auto found = known.second.find(function); found != known.second.end()) return found->second;
   // Loading takes the loader's lock, which a library's constructor may hold while it calls cuDNN.
   lock.unlock();
   const Library library = load(function);
   lock.lock();
-  return known->second.emplace(function, library).first->second;
+  return known.second.emplace(function, library).first->second;
 }
 
 Library::Owned Library::create(DescriptorType type) const {

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "interpose/steer/cudnn/handlers.h"
+#include "interpose/steer/cudnn/abi.h"
 
 namespace detshim::cudnn {
 

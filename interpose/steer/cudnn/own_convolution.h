@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "interpose/steer/cudnn/library.h"
-#include "replacements/convolution.h"
+#include "replacements/ops/convolution/op.h"
 
 namespace detshim::cudnn {
 

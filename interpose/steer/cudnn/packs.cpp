@@ -1,4 +1,5 @@
 #include "interpose/steer/cudnn/packs.h"
+#include "base/lasting.h"
 
 #include <algorithm>
 #include <array>
@@ -46,10 +47,7 @@ struct Packs {
   }
 };
 
-Packs& packs() {
-  static auto* all = new Packs;
-  return *all;
-}
+Packs& packs() { return immortal<Packs>(); }
 
 template <class T>
 void assign(std::vector<T>& to, const void* values, std::int64_t count) {

@@ -1,7 +1,8 @@
 // Steers max pooling to the mode whose gradient has no atomics. The forward result is the same in both.
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/report/summary.h"
-#include "interpose/steer/cudnn/handlers.h"
+#include "interpose/steer/cudnn/abi.h"
 
 namespace detshim::cudnn {
 namespace {
@@ -26,5 +27,7 @@ Status on_set_pooling_nd(Status (*real)(Descriptor, int, int, int, const int*, c
                          const int* padding, const int* strides) {
   return real(pooling, steered(mode), nan_option, axes, window, padding, strides);
 }
+
+DETSHIM_CUDNN_POOLING_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cudnn

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/lasting.h"
 #include "interpose/steer/cudnn/convolution_shape.h"
 
 namespace detshim::cudnn {
@@ -14,10 +15,7 @@ struct Records {
   std::uint64_t made = 0;
 };
 
-Records& records() {
-  static auto* all = new Records;
-  return *all;
-}
+Records& records() { return immortal<Records>(); }
 
 template <class T>
 std::vector<T> array_of(const void* values, std::int64_t count) {

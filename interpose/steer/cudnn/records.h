@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "interpose/steer/cudnn/abi.h"
-#include "replacements/convolution.h"
+#include "replacements/ops/convolution/op.h"
 
 namespace detshim::cudnn {
 

@@ -1,10 +1,11 @@
 // Replaces the backward pass of cuDNN's spatial sampler, which has no deterministic algorithm.
 #include "formats/settings.h"
+#include "interpose/binding/define.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/convolution_shape.h"
 #include "interpose/steer/cudnn/library.h"
-#include "replacements/spatial_transformer.h"
+#include "replacements/ops/grid_sample/spatial_transformer.h"
 
 namespace detshim::cudnn {
 
@@ -46,5 +47,7 @@ Status on_sampler_backward(SamplerBackward real, Handle handle, Descriptor sampl
     return status;
   }
 }
+
+DETSHIM_CUDNN_SAMPLER_HOOKS(DETSHIM_DEFINE)
 
 }  // namespace detshim::cudnn

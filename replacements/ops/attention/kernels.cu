@@ -1,9 +1,9 @@
 #include "base/element.cuh"
-#include "replacements/attention.h"
+#include "replacements/ops/attention/op.h"
 
 namespace detshim::attention {
 
-extern "C" __global__ void __launch_bounds__(kThreads) detshim_attention_parts(const PartsParams p) {
+extern "C" __global__ void __launch_bounds__(kThreads) detshim_attention_parts(const PartialSumsParams p) {
   using Floats = Pack<float, kFloatsInThread>;
   const std::int64_t at = (std::int64_t{blockIdx.x} * kThreads + threadIdx.x) * kFloatsInThread;
   if (at >= p.floats) return;
@@ -11,8 +11,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) detshim_attention_parts(c
   Floats sum = p.carries_on ? *out : Floats{};
 #pragma unroll 4
   for (int i = 0; i < p.count; ++i) {
-    const Floats part = *reinterpret_cast<const Floats*>(p.parts + i * p.floats + at);
-    for (int j = 0; j < kFloatsInThread; ++j) sum.at[j] = Sum::combine(sum.at[j], part.at[j]);
+    const Floats partial = *reinterpret_cast<const Floats*>(p.partials + i * p.floats + at);
+    for (int j = 0; j < kFloatsInThread; ++j) sum.at[j] = Sum::combine(sum.at[j], partial.at[j]);
   }
   *out = sum;
 }

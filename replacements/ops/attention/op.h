@@ -1,4 +1,4 @@
-// The sum of the parts that attention's blocks have each made of the queries' gradient.
+// Adds the partial sums of the queries' gradient that attention's blocks have made.
 #pragma once
 
 #include <cstdint>
@@ -8,11 +8,11 @@ namespace detshim::attention {
 inline constexpr int kThreads = 256;
 inline constexpr int kFloatsInThread = 4;
 
-// The parts lie one after the other, and are added in that order. All is aligned for vectors.
-struct PartsParams {
-  const float* parts;
+// The partial sums lie one after the other, and are added in that order. All is aligned for vectors.
+struct PartialSumsParams {
+  const float* partials;
   float* out;
-  std::int64_t floats;  // in one part
+  std::int64_t floats;  // in one partial sum
   int count;
   bool carries_on;  // from what `out` holds
 };

@@ -1,35 +1,37 @@
 // Attention's gradient. The original's blocks share out the keys, and race to add to the queries' gradient.
 // One block for each head does not race, but few heads do not fill the GPU. Then several blocks each make a
-// part. Whatever is unusual, or fails a check of the layout, gets one block, for which no layout is needed.
-#include "replacements/attention.h"
+// partial sum. Whatever is unusual, or fails a check of the layout, gets one block, for which no layout is
+// needed.
+#include "replacements/ops/attention/op.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/rerun.h"
 #include "runtime/queue.h"
 
 namespace detshim {
 namespace {
 
-// Changing this number changes results: see docs/upgrading.md.
-constexpr std::int64_t kMostPartBytes = 96 << 20;
+// Changing this number changes results: see CHANGELOG.md.
+constexpr std::int64_t kMostPartialBytes = 96 << 20;
 constexpr std::int64_t kFloatBytes = sizeof(float);
 
 // A graph would keep its share for good, and some programs capture one for each layer.
-std::int64_t room_for_parts(const Queue& queue) {
+std::int64_t room_for_partials(const Queue& queue) {
   if (queue.makes_graph()) return 0;
-  return std::min<std::int64_t>(kMostPartBytes, queue.context().scratch().limit() / 4);
+  return std::min<std::int64_t>(kMostPartialBytes, queue.context().scratch().limit() / 4);
 }
 
-void add_parts(Queue& queue, const attention::PartsParams& params) {
+void add_partials(Queue& queue, const attention::PartialSumsParams& params) {
   using namespace attention;
   queue.launch({"attention_parts"}, ceil_div(params.floats / kFloatsInThread, kThreads), kThreads, params);
 }
 
-// 0 unless it is a whole number of vectors that fits among the parts.
-std::int64_t floats_in_part(std::initializer_list<std::int64_t> sizes) {
-  const std::int64_t floats = product_up_to(kMostPartBytes / kFloatBytes, sizes).value_or(0);
+// 0 unless it is a whole number of vectors that fits among the partial sums.
+std::int64_t floats_in_partial(std::initializer_list<std::int64_t> sizes) {
+  const std::int64_t floats = product_up_to(kMostPartialBytes / kFloatBytes, sizes).value_or(0);
   return floats > 0 && floats % attention::kFloatsInThread == 0 ? floats : 0;
 }
 
@@ -58,9 +60,9 @@ class KeyBlocks {
     add("bias_gradient", "bias_gradient_stride", 1);
   }
 
-  // For `count` blocks of `keys` each. Their parts go to `parts`.
-  [[nodiscard]] Rerun rerun(std::int64_t first_key, unsigned count, std::int64_t keys, void* parts) const {
-    Rerun result{{1, heads_, count}, {{"key_count", keys}, {"out", std::bit_cast<std::int64_t>(parts)}}};
+  // For `count` blocks of `keys` each. Their partial sums go to `partials`.
+  [[nodiscard]] Rerun rerun(std::int64_t first_key, unsigned count, std::int64_t keys, void* partials) const {
+    Rerun result{{1, heads_, count}, {{"key_count", keys}, {"out", std::bit_cast<std::int64_t>(partials)}}};
     for (const Tensor& tensor : tensors_) {
       result.changes.push_back({tensor.name, tensor.start + first_key * tensor.key_stride * kFloatBytes});
       result.changes.push_back({tensor.batch_stride, kKeys * tensor.key_stride});
@@ -82,50 +84,51 @@ class KeyBlocks {
 
 }  // namespace
 
-// The kernel can give each block a buffer of its own, as it does under PyTorch's switch.
-Plan flash_attention_grad(const Arguments& arguments) {
+// The kernel can give each block a buffer of its own, as it does under PyTorch's deterministic mode.
+Plan plan_flash_attention_grad(const Arguments& arguments) {
   constexpr std::int64_t kRowsInTile = 128;
   const auto size = [&](const char* name) { return arguments.integer(name); };
   const Grid grid = arguments.shape().grid;
   if (size("batch") != grid[1] || size("heads") != grid[2] || arguments.pointer("starts") ||
       size("padded_query_count") != ceil_div(size("query_count"), kRowsInTile) * kRowsInTile ||
       size("padded_width") < size("width") || !is_vector_aligned(arguments.pointer("out")))
-    return one_block_wide(arguments);
+    return rerun_one_block_wide(arguments);
   if (arguments.flag("has_parts")) return rerun_once(arguments, {grid});
   const std::int64_t floats =
-      floats_in_part({grid[1], grid[2], size("padded_query_count"), size("padded_width")});
-  if (floats == 0) return one_block_wide(arguments);
+      floats_in_partial({grid[1], grid[2], size("padded_query_count"), size("padded_width")});
+  if (floats == 0) return rerun_one_block_wide(arguments);
 
   auto* out = static_cast<float*>(arguments.pointer("out"));
   const auto run = [=](Queue& queue) {
     const auto count = static_cast<unsigned>(std::min<std::int64_t>(
         {grid[0], queue.context().multiprocessors() / (std::int64_t{grid[1]} * grid[2]),
-         room_for_parts(queue) / (floats * kFloatBytes)}));
+         room_for_partials(queue) / (floats * kFloatBytes)}));
     if (count < 2) return rerun(queue, arguments, {{1, grid[1], grid[2]}});
-    const auto parts = queue.scratch(count * floats * kFloatBytes);
+    const auto partials = queue.scratch(count * floats * kFloatBytes);
     // One block would give other bits, and whether another stream is done can be a matter of timing.
-    if (!parts)
+    if (!partials)
       throw Declined("other streams or graphs hold the scratch that it needs; raise DETSHIM_SCRATCH");
-    queue.zero(parts.data(), count * floats * kFloatBytes);
-    rerun(queue, arguments,
-          {{count, grid[1], grid[2]},
-           {{"has_parts", 1}, {"part_stride", floats}, {"out", std::bit_cast<std::int64_t>(parts.data())}}});
-    add_parts(queue,
-              {reinterpret_cast<const float*>(parts.data()), out, floats, static_cast<int>(count), false});
+    queue.zero(partials.data(), count * floats * kFloatBytes);
+    rerun(
+        queue, arguments,
+        {{count, grid[1], grid[2]},
+         {{"has_parts", 1}, {"part_stride", floats}, {"out", std::bit_cast<std::int64_t>(partials.data())}}});
+    add_partials(queue, {reinterpret_cast<const float*>(partials.data()), out, floats,
+                         static_cast<int>(count), false});
   };
   return {{}, run};
 }
 
-// A block with one tile of keys writes its part straight out, and leaves the workspace alone. The parts are
-// added in the order of the keys, so it changes no bit how many a launch makes.
-Plan efficient_attention_grad(const Arguments& arguments) {
+// A block with one tile of keys writes its partial sum straight out, and leaves the workspace alone. The
+// partial sums are added in the order of the keys, so it changes no bit how many a launch makes.
+Plan plan_efficient_attention_grad(const Arguments& arguments) {
   constexpr std::int64_t kHeadsToFillTheGpu = 128;  // changes results
   constexpr std::int64_t kMostEntries = 65535;
   const auto size = [&](const char* name) { return arguments.integer(name); };
   const std::int64_t heads = arguments.shape().grid[1];
   const std::int64_t batch = arguments.shape().grid[2];
   const std::int64_t keys = size("key_count");
-  const std::int64_t floats = floats_in_part({heads, size("query_count"), size("width")});
+  const std::int64_t floats = floats_in_partial({heads, size("query_count"), size("width")});
   auto* out = static_cast<float*>(arguments.pointer("out"));
   void* workspace = arguments.pointer("workspace");
   // A causal mask and dropout follow a key's number, which would change.
@@ -136,25 +139,26 @@ Plan efficient_attention_grad(const Arguments& arguments) {
                     is_vector_aligned(out) && is_vector_aligned(workspace);
   const std::int64_t whole_blocks = keys / KeyBlocks::kKeys;
   if (!is_plain || !fits || batch * heads >= kHeadsToFillTheGpu ||
-      std::min(whole_blocks, kMostPartBytes / (floats * kFloatBytes)) < 2 * batch)
-    return one_block_wide(arguments);
+      std::min(whole_blocks, kMostPartialBytes / (floats * kFloatBytes)) < 2 * batch)
+    return rerun_one_block_wide(arguments);
 
   std::vector<KeyBlocks> entries;
   entries.reserve(batch);
   for (std::int64_t entry = 0; entry < batch; ++entry) entries.emplace_back(arguments, entry);
   const auto run = [=](Queue& queue) {
-    // The workspace has room for a part for each entry.
-    std::int64_t count = std::clamp(room_for_parts(queue) / (floats * kFloatBytes), batch, kMostEntries);
+    // The workspace has room for a partial sum for each entry.
+    std::int64_t count = std::clamp(room_for_partials(queue) / (floats * kFloatBytes), batch, kMostEntries);
     count = ceil_div(whole_blocks, ceil_div(whole_blocks, count));
     const auto scratch = queue.scratch(count > batch ? count * floats * kFloatBytes : 0);
     if (!scratch) count = std::min(count, batch);
-    void* parts = scratch ? scratch.data() : workspace;
+    void* partials = scratch ? scratch.data() : workspace;
     for (std::int64_t entry = 0; entry < batch; ++entry) {
       for (std::int64_t first = 0; first < keys;) {
         const std::int64_t each = std::min(keys - first, KeyBlocks::kKeys);
         const auto blocks = static_cast<int>(std::min(count, (keys - first) / each));
-        rerun(queue, arguments, entries[entry].rerun(first, blocks, each, parts));
-        add_parts(queue, {static_cast<const float*>(parts), out + entry * floats, floats, blocks, first > 0});
+        rerun(queue, arguments, entries[entry].rerun(first, blocks, each, partials));
+        add_partials(queue,
+                     {static_cast<const float*>(partials), out + entry * floats, floats, blocks, first > 0});
         first += blocks * each;
       }
     }

@@ -1,4 +1,4 @@
-#include "replacements/average_pool.h"
+#include "replacements/ops/average_pool/op.h"
 #include "replacements/primitives/column_sums.cuh"
 
 namespace detshim {

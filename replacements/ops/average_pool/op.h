@@ -1,7 +1,7 @@
 // The gradients of PyTorch's average pooling.
 #pragma once
 
-#include "replacements/separable.h"
+#include "replacements/shared/separable.h"
 
 namespace detshim {
 

@@ -1,7 +1,7 @@
-#include "replacements/average_pool.h"
+#include "replacements/ops/average_pool/op.h"
 
-#include "replacements/pooled_volumes.h"
-#include "replacements/separable_plan.h"
+#include "replacements/shared/pooled_volumes.h"
+#include "replacements/shared/separable_plan.h"
 
 namespace detshim {
 namespace {
@@ -32,13 +32,13 @@ Plan plan_pooling(DType dtype, const PooledVolumes& volumes, bool is_flat, const
 
 }  // namespace
 
-Plan adaptive_average_grad(const Arguments& arguments) {
+Plan plan_adaptive_average_grad(const Arguments& arguments) {
   return plan_pooling(arguments.dtype("dtype"), PooledVolumes::read(arguments, arguments.shape().grid[0]),
                       !arguments.has("depth"),
                       [](PooledAxis& axis, int, int windows) { axis.adaptive_windows = windows; });
 }
 
-Plan average_pool_grad(const Arguments& arguments) {
+Plan plan_average_pool_grad(const Arguments& arguments) {
   PooledVolumes volumes{torch::read_packed_accessor(arguments.structure("out")),
                         torch::read_packed_accessor(arguments.structure("data")),
                         {}};

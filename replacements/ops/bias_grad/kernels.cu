@@ -1,4 +1,4 @@
-#include "replacements/bias_grad.h"
+#include "replacements/ops/bias_grad/op.h"
 #include "replacements/primitives/fold.cuh"
 
 namespace detshim {

@@ -1,9 +1,9 @@
-// The gradient of a bias: for each channel, a sum over all other axes.
-#include "replacements/bias_grad.h"
+#include "replacements/ops/bias_grad/op.h"
 
+#include "kernel_db/arguments.h"
 #include "replacements/primitives/reduce_by_key.h"
 #include "replacements/primitives/row_reduce.h"
-#include "replacements/replacements.h"
+#include "runtime/plan.h"
 #include "runtime/queue.h"
 
 namespace detshim {
@@ -27,7 +27,7 @@ void bias_grad(Queue& queue, const BiasGrad& job) {
   }
 }
 
-Plan bias_grad(const Arguments& arguments) {
+Plan plan_bias_grad(const Arguments& arguments) {
   const std::int64_t channels = arguments.count("channels");
   const std::int64_t image = arguments.has("image") ? arguments.count("image") : 1;
   if (channels == 0 || image == 0) return nothing_to_do();

@@ -1,4 +1,4 @@
-#include "replacements/convolution.cuh"
+#include "replacements/ops/convolution/kernels.cuh"
 
 namespace detshim {
 namespace {
@@ -93,12 +93,12 @@ __device__ __forceinline__ void add_splits(const ConvParams& p) {
   // Few threads run, so each must have many loads in flight.
   constexpr int kAtOnce = 64;
   for (int first = 0; first < p.splits; first += kAtOnce) {
-    A parts[kAtOnce];
+    A partials[kAtOnce];
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i)
-      parts[i] = static_cast<const A*>(p.partials)[min(first + i, p.splits - 1) * results + index];
+      partials[i] = static_cast<const A*>(p.partials)[min(first + i, p.splits - 1) * results + index];
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) total = first + i < p.splits ? Sum::combine(total, parts[i]) : total;
+    for (int i = 0; i < kAtOnce; ++i) total = first + i < p.splits ? Sum::combine(total, partials[i]) : total;
   }
   const ConvProduct<kDirection> product(p.job.geometry, index / matrix);
   store_result<kDirection, T>(p.job, product.result(product.row(index % matrix / columns), index % columns),

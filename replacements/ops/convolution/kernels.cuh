@@ -1,7 +1,7 @@
 // What the convolution kernels share.
 #pragma once
 
-#include "replacements/convolution.h"
+#include "replacements/ops/convolution/op.h"
 #include "replacements/primitives/atomic_pack.cuh"
 
 namespace detshim {

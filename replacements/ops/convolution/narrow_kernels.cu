@@ -1,7 +1,7 @@
 // The filter gradient whose result fits a warp's registers. Each warp takes terms of its own, a term for each
 // lane to load, so the index arithmetic that bounds the general kernel is done once for a whole row of loads.
-// Changing the tile, the threads or the step changes results: see docs/upgrading.md.
-#include "replacements/convolution.cuh"
+// Changing the tile, the threads or the step changes results: see CHANGELOG.md.
+#include "replacements/ops/convolution/kernels.cuh"
 
 namespace detshim {
 namespace {

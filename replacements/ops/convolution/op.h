@@ -1,7 +1,7 @@
 // Convolutions and their gradients, for calls that cuDNN would run with atomics.
 #pragma once
 
-#include "replacements/convolution_geometry.h"
+#include "replacements/ops/convolution/geometry.h"
 
 namespace detshim {
 

@@ -1,5 +1,5 @@
-// Changing a number in this file changes results: see docs/upgrading.md.
-#include "replacements/convolution.h"
+// Changing a number in this file changes results: see CHANGELOG.md.
+#include "replacements/ops/convolution/op.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
-#include "replacements/crop_and_resize.h"
+#include "replacements/ops/crop_and_resize/op.h"
 #include "replacements/primitives/column_sums.cuh"
-#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/primitives/computed_row_kernels.cuh"
 
 namespace detshim {
 

@@ -4,8 +4,8 @@
 // So each position is rounded step for step as TensorFlow's GPU kernel rounds it, and its two kernels differ.
 #pragma once
 
-#include "replacements/interpolation.h"
 #include "replacements/primitives/column_sums.h"
+#include "replacements/shared/interpolation.h"
 
 namespace detshim {
 

@@ -1,8 +1,8 @@
-#include "replacements/crop_and_resize.h"
+#include "replacements/ops/crop_and_resize/op.h"
 
 #include <cfloat>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
@@ -25,7 +25,7 @@ Crops read_crops(const Arguments& arguments) {
 
 }  // namespace
 
-Plan crop_image_grad(const Arguments& arguments) {
+Plan plan_crop_image_grad(const Arguments& arguments) {
   const CropImageRows rows{read_crops(arguments), arguments.flag("nearest")};
   const DType dtype = arguments.dtype("dtype");
   return plan_computed_rows(
@@ -37,14 +37,14 @@ Plan crop_image_grad(const Arguments& arguments) {
        .out = arguments.pointer("out")});
 }
 
-Plan crop_box_grad(const Arguments& arguments) {
-  const CropBoxGradient family{read_crops(arguments), arguments.pointer("image")};
+Plan plan_crop_box_grad(const Arguments& arguments) {
+  const CropBoxGradient op{read_crops(arguments), arguments.pointer("image")};
   // Its terms are made of differences, which can cancel.
-  return plan_column_sums(family, arguments.dtype("dtype"),
+  return plan_column_sums(op, arguments.dtype("dtype"),
                           {.out = arguments.pointer("out"),
-                           .outputs = std::int64_t{family.box_count} * CropBoxGradient::kOutputs,
-                           .columns = family.box_count,
-                           .steps = small_product({family.y.crop, family.x.crop, family.channels}),
+                           .outputs = std::int64_t{op.box_count} * CropBoxGradient::kOutputs,
+                           .columns = op.box_count,
+                           .steps = small_product({op.y.crop, op.x.crop, op.channels}),
                            .step_terms = 4,
                            .interleaved = false},
                           2 * FLT_EPSILON);

@@ -1,6 +1,6 @@
 #include <math_constants.h>
 
-#include "replacements/cross_entropy.h"
+#include "replacements/ops/cross_entropy/op.h"
 #include "replacements/primitives/fold.cuh"
 
 namespace detshim {

@@ -1,10 +1,11 @@
 // The row reductions inside softmax cross-entropy, which TensorFlow leaves to Eigen.
-#include "replacements/cross_entropy.h"
+#include "replacements/ops/cross_entropy/op.h"
 
 #include <limits>
 
+#include "kernel_db/arguments.h"
 #include "replacements/primitives/row_reduce.h"
-#include "replacements/replacements.h"
+#include "runtime/plan.h"
 #include "runtime/queue.h"
 
 namespace detshim {
@@ -29,13 +30,13 @@ Plan reduce_rows(const Arguments& arguments, RowOp op) {
 
 }  // namespace
 
-Plan cross_entropy_row_sum(const Arguments& arguments) {
+Plan plan_row_sum(const Arguments& arguments) {
   return reduce_rows(arguments, arguments.option("map") == "exp" ? RowOp::sum_exp : RowOp::sum);
 }
 
-Plan cross_entropy_row_max(const Arguments& arguments) { return reduce_rows(arguments, RowOp::max); }
+Plan plan_row_max(const Arguments& arguments) { return reduce_rows(arguments, RowOp::max); }
 
-Plan sparse_cross_entropy_loss(const Arguments& arguments) {
+Plan plan_sparse_cross_entropy_loss(const Arguments& arguments) {
   constexpr int kThreads = 128;
   const std::int64_t rows = arguments.count("rows");
   const std::int64_t classes = arguments.count("columns");

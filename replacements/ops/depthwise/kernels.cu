@@ -1,4 +1,4 @@
-#include "replacements/depthwise.h"
+#include "replacements/ops/depthwise/op.h"
 #include "replacements/primitives/column_sums.cuh"
 
 namespace detshim {

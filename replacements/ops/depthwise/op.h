@@ -1,9 +1,9 @@
 // The filter gradient of a depthwise convolution. The filter is [y][x][channel][multiplier] in both layouts.
 #pragma once
 
-#include "replacements/interpolation.h"
 #include "replacements/primitives/column_sums.h"
-#include "replacements/sliding_window.h"
+#include "replacements/shared/interpolation.h"
+#include "replacements/shared/sliding_window.h"
 
 namespace detshim {
 
@@ -96,8 +96,8 @@ struct DepthwiseGradient : Windows {
     return found;
   }
 
-  // The terms of kWindows windows from `start` down. Each sum gets its terms in one order in every form: with
-  // kOverlaps, neighbouring windows share their rows.
+  // The terms of kWindows windows from `start` down. Each sum gets its terms in one order in every variant:
+  // with kOverlaps, neighbouring windows share their rows.
   template <bool kOverlaps, class From, class Add>
   DETSHIM_HD void add_windows(const Square& own, const Window& start, const From& pixels,
                               const From& gradients, const Add& add) const {

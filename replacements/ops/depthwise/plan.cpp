@@ -1,29 +1,28 @@
-#include "replacements/depthwise.h"
+#include "replacements/ops/depthwise/op.h"
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
 
 constexpr int kWantedFilterBlocks = 264;  // one wave on an H100; changes results
 
-template <class Family>
+template <class Op>
 Plan plan_depthwise(const Arguments& arguments) {
   const auto size = [&](const char* name) { return arguments.small_count(name); };
-  const Family family{
-      {size("batch"),
-       {size("height"), size("filter_height"), size("data_height"), size("stride"), 1, size("pad_y")},
-       {size("width"), size("filter_width"), size("data_width"), size("stride"), 1, size("pad_x")}},
-      size("channels"),
-      size("multiplier"),
-      arguments.option("layout") == "nchw",
-      arguments.pointer("image"),
-      arguments.pointer("data")};
-  const WindowAxis& y = family.y;
-  const WindowAxis& x = family.x;
-  const int filters = small_product({family.channels, family.multiplier});
-  const int elements = small_product({family.batch, y.windows, x.windows, filters});
-  small_product({family.batch, y.size, x.size, family.channels});
+  const Op op{{size("batch"),
+               {size("height"), size("filter_height"), size("data_height"), size("stride"), 1, size("pad_y")},
+               {size("width"), size("filter_width"), size("data_width"), size("stride"), 1, size("pad_x")}},
+              size("channels"),
+              size("multiplier"),
+              arguments.option("layout") == "nchw",
+              arguments.pointer("image"),
+              arguments.pointer("data")};
+  const WindowAxis& y = op.y;
+  const WindowAxis& x = op.x;
+  const int filters = small_product({op.channels, op.multiplier});
+  const int elements = small_product({op.batch, y.windows, x.windows, filters});
+  small_product({op.batch, y.size, x.size, op.channels});
   // Padding at the end can add windows, but no window that fits is left out.
   const auto has_every_window = [](const WindowAxis& axis) {
     return axis.stride > 0 &&
@@ -35,16 +34,15 @@ Plan plan_depthwise(const Arguments& arguments) {
   }
   if (x.size == 0 || y.size == 0) return nothing_to_do();
   const DType dtype = arguments.dtype("dtype");
-  return plan_column_sums(
-      family, dtype,
-      {dtype, arguments.pointer("out"), small_product({y.taps, x.taps, filters}),
-       small_product({ceil_div(y.taps, Family::kSide), family.squares_across(), family.groups()}),
-       family.steps(), 4 * Family::kStretch, !family.channels_first, kWantedFilterBlocks});
+  return plan_column_sums(op, dtype,
+                          {dtype, arguments.pointer("out"), small_product({y.taps, x.taps, filters}),
+                           small_product({ceil_div(y.taps, Op::kSide), op.squares_across(), op.groups()}),
+                           op.steps(), 4 * Op::kStretch, !op.channels_first, kWantedFilterBlocks});
 }
 
 }  // namespace
 
-Plan depthwise_filter_grad(const Arguments& arguments) {
+Plan plan_depthwise_filter_grad(const Arguments& arguments) {
   return arguments.dtype("dtype") == DType::f64 ? plan_depthwise<DoubleDepthwise>(arguments)
                                                 : plan_depthwise<NarrowDepthwise>(arguments);
 }

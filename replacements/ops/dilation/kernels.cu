@@ -1,6 +1,6 @@
-#include "replacements/dilation.h"
+#include "replacements/ops/dilation/op.h"
 #include "replacements/primitives/column_sums.cuh"
-#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/primitives/computed_row_kernels.cuh"
 
 namespace detshim {
 

@@ -5,7 +5,7 @@
 #include <cfloat>
 
 #include "replacements/primitives/column_sums.h"
-#include "replacements/sliding_window.h"
+#include "replacements/shared/sliding_window.h"
 
 namespace detshim {
 

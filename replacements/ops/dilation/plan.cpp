@@ -1,6 +1,6 @@
-#include "replacements/dilation.h"
+#include "replacements/ops/dilation/op.h"
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
@@ -24,7 +24,7 @@ Dilation read_dilation(const Arguments& arguments) {
 
 }  // namespace
 
-Plan dilation_input_grad(const Arguments& arguments) {
+Plan plan_dilation_input_grad(const Arguments& arguments) {
   const DilationInputRows rows{read_dilation(arguments)};
   const DType dtype = arguments.dtype("dtype");
   return plan_computed_rows(rows, dtype,
@@ -35,14 +35,14 @@ Plan dilation_input_grad(const Arguments& arguments) {
                              .out = arguments.pointer("out")});
 }
 
-Plan dilation_filter_grad(const Arguments& arguments) {
-  const DilationFilterGradient family{read_dilation(arguments)};
+Plan plan_dilation_filter_grad(const Arguments& arguments) {
+  const DilationFilterGradient op{read_dilation(arguments)};
   const DType dtype = arguments.dtype("dtype");
-  const std::int64_t taps = std::int64_t{family.y.taps} * family.x.taps;
-  return plan_column_sums(family, dtype,
-                          {dtype, arguments.pointer("out"), taps * family.channels,
-                           small_product({ceil_div(taps, DilationFilterGradient::kOutputs), family.channels}),
-                           family.count(), taps});
+  const std::int64_t taps = std::int64_t{op.y.taps} * op.x.taps;
+  return plan_column_sums(
+      op, dtype,
+      {dtype, arguments.pointer("out"), taps * op.channels,
+       small_product({ceil_div(taps, DilationFilterGradient::kOutputs), op.channels}), op.count(), taps});
 }
 
 }  // namespace detshim

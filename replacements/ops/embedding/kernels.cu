@@ -1,5 +1,5 @@
-#include "replacements/embedding.h"
-#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/ops/embedding/op.h"
+#include "replacements/primitives/computed_row_kernels.cuh"
 
 namespace detshim {
 

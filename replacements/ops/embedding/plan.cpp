@@ -1,10 +1,10 @@
-#include "replacements/embedding.h"
+#include "replacements/ops/embedding/op.h"
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 
-Plan embedding_grad(const Arguments& arguments) {
+Plan plan_embedding_grad(const Arguments& arguments) {
   const DType dtype = arguments.dtype("dtype");
   const EmbeddingRows rows{arguments.count("rows"),      arguments.small_count("width"),
                            arguments.integer("skipped"), arguments.dtype("index"),

@@ -1,4 +1,4 @@
-#include "replacements/grid_sample.h"
+#include "replacements/ops/grid_sample/op.h"
 #include "replacements/primitives/column_sums.cuh"
 #include "replacements/primitives/plane_sums.cuh"
 

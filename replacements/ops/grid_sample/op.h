@@ -2,10 +2,10 @@
 // type, as PyTorch's forward pass does.
 #pragma once
 
-#include "replacements/interpolation.h"
 #include "replacements/primitives/column_sums.h"
 #include "replacements/primitives/plane_sums.h"
-#include "replacements/strided_axes.h"
+#include "replacements/shared/interpolation.h"
+#include "replacements/shared/strided_axes.h"
 
 namespace detshim {
 
@@ -149,7 +149,7 @@ struct SampledImageGradient : GridSamples {
   }
 };
 
-// Only in cuDNN's form: linear, in two dimensions, with zeros outside and corners aligned. A column is a
+// Only in cuDNN's variant: linear, in two dimensions, with zeros outside and corners aligned. A column is a
 // sample's two coordinates, and a step is a channel. The grid is contiguous.
 struct SampledGridGradient : GridSamples {
   static constexpr std::string_view kName = "sampled_grid";

@@ -1,9 +1,10 @@
-#include "replacements/grid_sample.h"
+#include "replacements/ops/grid_sample/op.h"
 
 #include <algorithm>
 
-#include "replacements/family_plans.h"
-#include "replacements/spatial_transformer.h"
+#include "replacements/ops/grid_sample/spatial_transformer.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/rerun.h"
 #include "runtime/queue.h"
 
 namespace detshim {
@@ -83,7 +84,7 @@ struct Sampling {
 }  // namespace
 
 // The original still makes the grid's gradient, for which it needs no atomics.
-Plan grid_sample_grad(const Arguments& arguments) {
+Plan plan_grid_sample_grad(const Arguments& arguments) {
   const auto tensor = [&](const char* name) { return torch::read_tensor_info(arguments.structure(name)); };
   if (arguments.count("mode") > 2 || arguments.count("padding") > 2) throw Declined("its mode is unknown");
   Plan plan = nothing_to_do();
@@ -111,19 +112,19 @@ Plan plan_sampler_gradients(const SamplerGradients& job) {
   Plan image_plan = sampling.plan_image_gradient();
 
   sampling.out = job.image;
-  SampledGridGradient family{sampling.samples(), job.image.data, pixel_stride(job.image),
-                             static_cast<unsigned>(small_product({axes[2].size, axes[3].size}))};
+  SampledGridGradient op{sampling.samples(), job.image.data, pixel_stride(job.image),
+                         static_cast<unsigned>(small_product({axes[2].size, axes[3].size}))};
   // A column's number is its place in the grid, so the samples must stay in that order.
-  family.samples = StridedAxes::of(sampling.sample_axes());
+  op.samples = StridedAxes::of(sampling.sample_axes());
   const Plan clear{{}, [=](Queue& queue) {
                      queue.zero(job.image_gradient.data,
                                 std::size_t{1} * count_of(job.image_gradient) * size_of(job.dtype));
                      queue.zero(job.grid_gradient, std::size_t{1} * count_of(grid) * size_of(job.dtype));
                    }};
-  return joined({clear, std::move(image_plan),
-                 plan_column_sums(
-                     family, job.dtype,
-                     {job.dtype, job.grid_gradient, count_of(grid), count_of(grid) / 2, family.channels})});
+  return joined(
+      {clear, std::move(image_plan),
+       plan_column_sums(op, job.dtype,
+                        {job.dtype, job.grid_gradient, count_of(grid), count_of(grid) / 2, op.channels})});
 }
 
 }  // namespace detshim

@@ -1,8 +1,8 @@
-// Both gradients of cuDNN's sampler, which PyTorch uses for the plainest form of grid_sample.
+// Both gradients of cuDNN's sampler, which PyTorch uses for the plainest variant of grid_sample.
 #pragma once
 
-#include "replacements/replacements.h"
-#include "replacements/torch_tensors.h"
+#include "replacements/shared/torch_tensors.h"
+#include "runtime/plan.h"
 
 namespace detshim {
 

@@ -1,9 +1,9 @@
 // PyTorch's sums and products at stored ids: index_add, scatter_add, bincount and embedding_bag's maximum.
 #include <algorithm>
 
-#include "replacements/family_plans.h"
-#include "replacements/strided_scatter.h"
-#include "replacements/torch_tensors.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/strided_scatter.h"
+#include "replacements/shared/torch_tensors.h"
 
 namespace detshim {
 namespace {
@@ -31,9 +31,7 @@ std::int64_t stride_along(const torch::Tensor& tensor, std::int64_t axis) {
   return tensor.axes[axis].stride;
 }
 
-}  // namespace
-
-Plan index_add(const Arguments& arguments) {
+Plan plan_indexed(const Arguments& arguments, bool product) {
   const char* const check = arguments.has("width") ? "width" : "elements";
   if (arguments.count(check) == 0) return nothing_to_do();
   const torch::Tensor out = torch::read_tensor_info(arguments.structure("out"));
@@ -48,7 +46,7 @@ Plan index_add(const Arguments& arguments) {
                          ids.data,
                          arguments.dtype("index"),
                          factor,
-                         arguments.replacement() == Replacement::index_multiply};
+                         product};
   const std::int64_t times = arguments.has("width") ? 1 : ids.axes[0].size;
   if (product_of(count_of(scatter.axes), times) != arguments.count(check) || ids.axes.size() != 1)
     decline_sizes();
@@ -57,7 +55,7 @@ Plan index_add(const Arguments& arguments) {
   return plan_strided_scatter(arguments.dtype("dtype"), scatter);
 }
 
-Plan strided_scatter_add(const Arguments& arguments) {
+Plan plan_scattered(const Arguments& arguments, bool product) {
   const auto [out, data, ids] = torch::read_offset_calculator(arguments.structure("axes"));
   const auto in_elements = [&arguments](const torch::Axis& axis, const char* type) {
     const std::int64_t bytes = size_of(arguments.dtype(type));
@@ -72,7 +70,7 @@ Plan strided_scatter_add(const Arguments& arguments) {
                          arguments.pointer("ids"),
                          arguments.dtype("index"),
                          1,
-                         arguments.replacement() == Replacement::strided_scatter_multiply};
+                         product};
   for (std::size_t i = 0; i < out.size(); ++i)
     scatter.axes.push_back(
         {out[i].size,
@@ -81,7 +79,14 @@ Plan strided_scatter_add(const Arguments& arguments) {
   return plan_strided_scatter(arguments.dtype("dtype"), scatter);
 }
 
-Plan strided_bincount(const Arguments& arguments) {
+}  // namespace
+
+Plan plan_index_add(const Arguments& arguments) { return plan_indexed(arguments, false); }
+Plan plan_index_multiply(const Arguments& arguments) { return plan_indexed(arguments, true); }
+Plan plan_strided_scatter_add(const Arguments& arguments) { return plan_scattered(arguments, false); }
+Plan plan_strided_scatter_multiply(const Arguments& arguments) { return plan_scattered(arguments, true); }
+
+Plan plan_strided_bincount(const Arguments& arguments) {
   const torch::Tensor out = torch::read_tensor_info(arguments.structure("out"));
   const torch::Tensor data = torch::read_tensor_info(arguments.structure("data"));
   const torch::Tensor ids = torch::read_tensor_info(arguments.structure("ids"));
@@ -102,7 +107,7 @@ Plan strided_bincount(const Arguments& arguments) {
                                arguments.dtype("index")});
 }
 
-Plan bag_max_grad(const Arguments& arguments) {
+Plan plan_bag_max_grad(const Arguments& arguments) {
   const std::int64_t width = arguments.count("width");
   if (width == 0) return nothing_to_do();
   if (arguments.count("outputs") % width != 0) decline_sizes();

@@ -1,4 +1,4 @@
-#include "replacements/losses.h"
+#include "replacements/ops/losses/op.h"
 #include "replacements/primitives/column_sums.cuh"
 #include "replacements/primitives/plane_sums.cuh"
 

@@ -1,9 +1,9 @@
 // The gradients of PyTorch's max pooling that add at the stored place of each maximum.
 #include <algorithm>
 
-#include "replacements/family_plans.h"
-#include "replacements/pooled_volumes.h"
-#include "replacements/strided_scatter.h"
+#include "replacements/shared/plans.h"
+#include "replacements/shared/pooled_volumes.h"
+#include "replacements/shared/strided_scatter.h"
 
 namespace detshim {
 namespace {
@@ -50,11 +50,11 @@ Plan plan_slabs(const Arguments& arguments, std::int64_t frames) {
 
 }  // namespace
 
-Plan adaptive_max_grad(const Arguments& arguments) {
+Plan plan_adaptive_max_grad(const Arguments& arguments) {
   return plan_slabs(arguments, arguments.shape().grid[0]);
 }
 
-Plan max_pool_3d_grad(const Arguments& arguments) {
+Plan plan_max_pool_3d_grad(const Arguments& arguments) {
   const std::int64_t frames = std::int64_t{arguments.shape().grid[2]} * arguments.shape().block[2];
   if (!arguments.flag("channels_last")) return plan_slabs(arguments, frames);
   const auto size = [&](const char* name) { return arguments.count(name); };
@@ -73,7 +73,7 @@ Plan max_pool_3d_grad(const Arguments& arguments) {
                      volumes("ids", "data_"), torch::kPlainAxes);
 }
 
-Plan fractional_max_grad(const Arguments& arguments) {
+Plan plan_fractional_max_grad(const Arguments& arguments) {
   const auto tensor = [&](const char* name) {
     return torch::read_packed_accessor(arguments.structure(name));
   };

@@ -1,4 +1,4 @@
-#include "replacements/padding.h"
+#include "replacements/ops/padding/op.h"
 #include "replacements/primitives/column_sums.cuh"
 
 namespace detshim {

@@ -1,7 +1,7 @@
 // The gradients of reflection and replication padding.
 #pragma once
 
-#include "replacements/separable.h"
+#include "replacements/shared/separable.h"
 
 namespace detshim {
 

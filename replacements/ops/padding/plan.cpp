@@ -1,6 +1,6 @@
-#include "replacements/padding.h"
+#include "replacements/ops/padding/op.h"
 
-#include "replacements/separable_plan.h"
+#include "replacements/shared/separable_plan.h"
 
 namespace detshim {
 namespace {
@@ -33,13 +33,13 @@ Plan plan_padding(const Arguments& arguments, bool reflects, const Tensor& out, 
 
 }  // namespace
 
-Plan pad_grad(const Arguments& arguments) {
+Plan plan_pad_grad(const Arguments& arguments) {
   return plan_padding(arguments, arguments.option("edge") == "reflect",
                       torch::read_packed_accessor(arguments.structure("out")),
                       torch::read_packed_accessor(arguments.structure("data")));
 }
 
-Plan flat_reflection_grad(const Arguments& arguments) {
+Plan plan_flat_reflection_grad(const Arguments& arguments) {
   const auto [blocks, channels, images] = arguments.shape().grid;
   std::vector<std::int64_t> sizes{count_or(arguments, "first_image", 0) + images,
                                   count_or(arguments, "channels", channels)};

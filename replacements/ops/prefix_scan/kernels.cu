@@ -2,7 +2,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "base/element.cuh"
-#include "replacements/prefix_scan.h"
+#include "replacements/ops/prefix_scan/op.h"
 
 namespace detshim::prefix {
 namespace {

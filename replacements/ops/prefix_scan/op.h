@@ -1,6 +1,6 @@
 // Running sums and products. The elements are cut into chunks of whole tiles. A tile is scanned by one block
 // in a fixed tree, a chunk's tiles left to right, and the chunks before it in a fixed tree again. Changing a
-// number in this file changes results: see docs/upgrading.md.
+// number in this file changes results: see CHANGELOG.md.
 #pragma once
 
 #include <cstdint>

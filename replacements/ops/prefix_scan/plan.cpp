@@ -1,14 +1,13 @@
-#include "replacements/prefix_scan.h"
+#include "replacements/ops/prefix_scan/op.h"
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 #include "runtime/queue.h"
 
 namespace detshim {
 namespace {
 
-using namespace prefix;
-
-void list_terms(const Params& params, DType dtype, bool is_sum, const Fetch& fetch, Loads& loads) {
+void list_scan_terms(const prefix::Params& params, DType dtype, bool is_sum, const Fetch& fetch,
+                     Loads& loads) {
   const void* data = fetch(params.data, params.elements * size_of(dtype));
   with_real(dtype, [&]<class T>(T) {
     for (std::int64_t i = 0; i < params.elements; ++i) {
@@ -18,39 +17,39 @@ void list_terms(const Params& params, DType dtype, bool is_sum, const Fetch& fet
   });
 }
 
-void enqueue(Queue& queue, Params params, DType dtype, std::string_view op) {
+void enqueue_scan(Queue& queue, prefix::Params params, DType dtype, std::string_view op) {
   const auto scratch = queue.scratch(params.chunks > 2 ? params.chunks * size_of(accumulator_of(dtype)) : 0);
   if (scratch) {
     params.totals = scratch.data();
-    Params totals_only = params;
+    prefix::Params totals_only = params;
     totals_only.out = nullptr;
-    queue.launch({"prefix", op, name_of(dtype)}, params.chunks - 1, kThreads, totals_only);
+    queue.launch({"prefix", op, name_of(dtype)}, params.chunks - 1, prefix::kThreads, totals_only);
   }
-  queue.launch({"prefix", op, name_of(dtype)}, scratch ? params.chunks : 1, kThreads, params);
+  queue.launch({"prefix", op, name_of(dtype)}, scratch ? params.chunks : 1, prefix::kThreads, params);
 }
 
 }  // namespace
 
-Plan prefix_scan(const Arguments& arguments) {
+Plan plan_prefix_scan(const Arguments& arguments) {
   if (arguments.count("first_tile") != 0) throw Declined("it carries on another launch's scan");
   const std::int64_t elements = arguments.small_count("elements");
   if (elements == 0) return nothing_to_do();
   const DType dtype = arguments.dtype("dtype");
   const bool is_sum = arguments.option("op") == "sum";
-  const std::int64_t chunk = ceil_div(ceil_div(elements, kTile), kMaxChunks) * kTile;
-  const Params params{arguments.pointer("data"),
-                      arguments.pointer("out"),
-                      elements,
-                      chunk,
-                      static_cast<int>(ceil_div(elements, chunk)),
-                      nullptr};
+  const std::int64_t chunk = ceil_div(ceil_div(elements, prefix::kTile), prefix::kMaxChunks) * prefix::kTile;
+  const prefix::Params params{arguments.pointer("data"),
+                              arguments.pointer("out"),
+                              elements,
+                              chunk,
+                              static_cast<int>(ceil_div(elements, chunk)),
+                              nullptr};
   return {{{.dtype = dtype,
             .out = params.out,
             .outputs = elements,
             .list_terms = [=](const Fetch& fetch,
-                              Loads& loads) { list_terms(params, dtype, is_sum, fetch, loads); },
+                              Loads& loads) { list_scan_terms(params, dtype, is_sum, fetch, loads); },
             .overwrites = true}},
-          [=](Queue& queue) { enqueue(queue, params, dtype, is_sum ? "sum" : "prod"); }};
+          [=](Queue& queue) { enqueue_scan(queue, params, dtype, is_sum ? "sum" : "prod"); }};
 }
 
 }  // namespace detshim

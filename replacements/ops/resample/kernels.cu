@@ -1,5 +1,5 @@
+#include "replacements/ops/resample/op.h"
 #include "replacements/primitives/column_sums.cuh"
-#include "replacements/resample.h"
 
 namespace detshim {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "replacements/interpolation.h"
-#include "replacements/separable.h"
+#include "replacements/shared/interpolation.h"
+#include "replacements/shared/separable.h"
 
 namespace detshim {
 

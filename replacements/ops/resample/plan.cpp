@@ -1,21 +1,21 @@
-#include "replacements/resample.h"
+#include "replacements/ops/resample/op.h"
 
 #include <algorithm>
 
-#include "replacements/separable_plan.h"
+#include "replacements/shared/separable_plan.h"
 
 namespace detshim {
 namespace {
 
 using torch::Tensor;
 
-template <class Family>
+template <class Op>
 Plan plan_resample(const Arguments& arguments, const Tensor& out, const Tensor& data, int smooth_reach = 1) {
   // PyTorch then copies, whatever the scale.
   const bool is_same_size =
       std::ranges::equal(out.axes, data.axes, {}, &torch::Axis::size, &torch::Axis::size);
   const bool has_corners = arguments.has("corners") && arguments.flag("corners");
-  return plan_separable<Family>(arguments.dtype("dtype"), out, data, [&](auto& axis, int from_last) {
+  return plan_separable<Op>(arguments.dtype("dtype"), out, data, [&](auto& axis, int from_last) {
     axis.scale = is_same_size ? 1 : arguments.real(std::array{"scale_x", "scale_y", "scale_z"}[from_last]);
     axis.shift = has_corners ? 0 : 0.5F;
     axis.smooth_reach = smooth_reach;
@@ -27,7 +27,7 @@ Plan plan_resample(const Arguments& arguments, const Tensor& out, const Tensor& 
 
 }  // namespace
 
-Plan interpolation_grad(const Arguments& arguments) {
+Plan plan_interpolation_grad(const Arguments& arguments) {
   const Tensor out = torch::read_packed_accessor(arguments.structure("out"));
   const Tensor data = torch::read_packed_accessor(arguments.structure("data"));
   const std::size_t rank =
@@ -40,7 +40,7 @@ Plan interpolation_grad(const Arguments& arguments) {
 }
 
 // With `elements`, the channels are last.
-Plan bilinear_grad(const Arguments& arguments) {
+Plan plan_bilinear_grad(const Arguments& arguments) {
   const int channels = arguments.small_count("channels");
   const bool is_channels_last = arguments.has("elements");
   const int data_image =

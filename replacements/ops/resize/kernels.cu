@@ -1,5 +1,5 @@
+#include "replacements/ops/resize/op.h"
 #include "replacements/primitives/column_sums.cuh"
-#include "replacements/resize.h"
 
 namespace detshim {
 

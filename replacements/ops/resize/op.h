@@ -2,8 +2,8 @@
 // the stretch of resized pixels that read it.
 #pragma once
 
-#include "replacements/interpolation.h"
 #include "replacements/primitives/column_sums.h"
+#include "replacements/shared/interpolation.h"
 
 namespace detshim {
 

@@ -1,9 +1,9 @@
-#include "replacements/resize.h"
+#include "replacements/ops/resize/op.h"
 
 #include <algorithm>
 #include <cfloat>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
@@ -24,16 +24,16 @@ Plan plan_resize(const Arguments& arguments) {
   };
   const int elements = arguments.small_count("elements");
   if (elements == 0) return nothing_to_do();
-  ResizeGradient<kBilinear, kShrinks> family{0, read_axis("height", "data_height", "scale_y"),
-                                             read_axis("width", "data_width", "scale_x"),
-                                             arguments.small_count("channels"), arguments.pointer("data")};
-  const auto& y = family.y;
-  const auto& x = family.x;
-  const int image = small_product({y.resized, x.resized, family.channels});
+  ResizeGradient<kBilinear, kShrinks> op{0, read_axis("height", "data_height", "scale_y"),
+                                         read_axis("width", "data_width", "scale_x"),
+                                         arguments.small_count("channels"), arguments.pointer("data")};
+  const auto& y = op.y;
+  const auto& x = op.x;
+  const int image = small_product({y.resized, x.resized, op.channels});
   if (image == 0 || elements % image != 0)
     throw Declined("its element count is not a whole number of images");
-  family.batch = elements / image;
-  const int outputs = small_product({family.batch, y.size, x.size, family.channels});
+  op.batch = elements / image;
+  const int outputs = small_product({op.batch, y.size, x.size, op.channels});
   if (outputs == 0) return nothing_to_do();
 
   const auto reach = [](const auto& axis) {
@@ -42,16 +42,15 @@ Plan plan_resize(const Arguments& arguments) {
   const DType dtype = arguments.dtype("dtype");
   // A weight is the fraction of a float position, and is only as precise as that.
   const double term_error = kBilinear ? FLT_EPSILON * (4.0 + y.size + x.size) : 0;
-  return plan_column_sums(
-      family, dtype,
-      {dtype, arguments.pointer("out"), outputs,
-       small_product({outputs / family.channels, family.columns_in_pixel()}), reach(y), reach(x)},
-      term_error);
+  return plan_column_sums(op, dtype,
+                          {dtype, arguments.pointer("out"), outputs,
+                           small_product({outputs / op.channels, op.columns_in_pixel()}), reach(y), reach(x)},
+                          term_error);
 }
 
 }  // namespace
 
-Plan resize_grad(const Arguments& arguments) {
+Plan plan_resize_grad(const Arguments& arguments) {
   const bool shrinks = arguments.count("data_width") < arguments.count("width");
   if (arguments.option("method") == "bilinear")
     return (shrinks ? plan_resize<true, true> : plan_resize<true, false>)(arguments);

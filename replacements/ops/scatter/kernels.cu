@@ -1,5 +1,5 @@
-#include "replacements/indexed_rows.h"
-#include "replacements/primitives/computed_rows.cuh"
+#include "replacements/ops/scatter/op.h"
+#include "replacements/primitives/computed_row_kernels.cuh"
 
 namespace detshim {
 

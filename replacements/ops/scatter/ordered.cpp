@@ -1,4 +1,4 @@
-#include "replacements/ordered_scatter.h"
+#include "replacements/ops/scatter/ordered.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 namespace detshim {
 namespace {
 
-// A 16-bit product is rounded once for each batch, so changing this changes results: see docs/upgrading.md.
+// A 16-bit product is rounded once for each batch, so changing this changes results: see CHANGELOG.md.
 constexpr std::int64_t kBatchRows = 1 << 20;
 constexpr int kMaxRowsWorthSearching = 256;
 

@@ -1,4 +1,4 @@
-#include "replacements/ordered_scatter.h"
+#include "replacements/ops/scatter/ordered.h"
 #include "replacements/primitives/atomic_pack.cuh"
 
 namespace detshim {

@@ -2,7 +2,7 @@
 // cannot be regrouped: the last assignment wins, and a product of the factors alone could overflow.
 #pragma once
 
-#include "replacements/indexed_rows.h"
+#include "replacements/ops/scatter/op.h"
 
 namespace detshim {
 

@@ -1,6 +1,6 @@
 // Ops that apply stored rows at stored indices: scatter, scatter_nd, bincount and max pooling's gradient.
-#include "replacements/family_plans.h"
-#include "replacements/ordered_scatter.h"
+#include "replacements/ops/scatter/ordered.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
@@ -54,7 +54,7 @@ Plan plan_update(const Arguments& arguments, IndexedRows rows, std::int64_t segm
 
 }  // namespace
 
-Plan scatter_rows(const Arguments& arguments) {
+Plan plan_scatter(const Arguments& arguments) {
   const std::int64_t rows = arguments.count("rows");
   if (rows == 0) return nothing_to_do();
   if (arguments.count("elements") % rows != 0)
@@ -63,7 +63,7 @@ Plan scatter_rows(const Arguments& arguments) {
                      arguments.count("segments"));
 }
 
-Plan scatter_nd(const Arguments& arguments) {
+Plan plan_scatter_nd(const Arguments& arguments) {
   static_assert(ArgumentSpec::kMaxIntegers <= IndexedRows::kMaxRank);
   IndexedRows rows = read_rows(arguments, arguments.count("rows"), arguments.count("width"));
   const auto shape = arguments.counts("shape");
@@ -80,7 +80,7 @@ Plan scatter_nd(const Arguments& arguments) {
   return plan_update(arguments, rows, segments);
 }
 
-Plan bincount(const Arguments& arguments) {
+Plan plan_bincount(const Arguments& arguments) {
   const int groups = arguments.small_count("rows");
   const int columns = arguments.small_count("columns");
   IndexedRows rows = read_rows(arguments, small_product({groups, columns}), 1);
@@ -91,7 +91,7 @@ Plan bincount(const Arguments& arguments) {
   return plan_sum(arguments, rows, small_product({groups, rows.group_outputs}));
 }
 
-Plan max_pool_argmax_grad(const Arguments& arguments) {
+Plan plan_max_pool_argmax_grad(const Arguments& arguments) {
   IndexedRows rows = read_rows(arguments, arguments.small_count("elements"), 1);
   const int image_elements = arguments.small_count("image_elements");
   const int image_outputs = arguments.small_count("image_outputs");

@@ -1,7 +1,6 @@
 // Segment sums and products, sorted and unsorted.
-#include "replacements/primitives/reduce_by_key.h"
-#include "replacements/primitives/scatter_add.h"
-#include "replacements/replacements.h"
+#include "kernel_db/arguments.h"
+#include "replacements/shared/segment_reduce.h"
 
 namespace detshim {
 namespace {
@@ -37,22 +36,11 @@ std::uint64_t bits_of_one(DType dtype) {
 
 }  // namespace
 
-void segment_reduce(Queue& queue, const ReduceByKey& job) {
-  (should_scatter_add(job) ? scatter_add : reduce_by_key)(queue, job);
-}
-
-Plan plan_segment_reduce(const ReduceByKey& job) {
-  return {{{job.dtype, job.out, job.segments * job.width,
-            StoredTerms{job.dtype, job.rows, job.width, 1, job.product ? nullptr : job.data, job.ids,
-                        job.index}}},
-          [job](Queue& queue) { segment_reduce(queue, job); }};
-}
-
-Plan unsorted_segment_reduce(const Arguments& arguments) {
+Plan plan_unsorted_segment_reduce(const Arguments& arguments) {
   return plan_segment_reduce(read_job(arguments, false));
 }
 
-Plan sorted_segment_reduce(const Arguments& arguments) {
+Plan plan_sorted_segment_reduce(const Arguments& arguments) {
   const ReduceByKey job = read_job(arguments, true);
   // The original applies this value once for every eight rows, which has a meaning only for the identity.
   if (arguments.has("initial") && arguments.bits("initial") != (job.product ? bits_of_one(job.dtype) : 0)) {

@@ -1,5 +1,5 @@
-#include "replacements/primitives/computed_rows.cuh"
-#include "replacements/sparse_matmul.h"
+#include "replacements/ops/sparse_matmul/op.h"
+#include "replacements/primitives/computed_row_kernels.cuh"
 
 namespace detshim {
 

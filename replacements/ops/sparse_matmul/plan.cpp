@@ -1,12 +1,12 @@
-#include "replacements/sparse_matmul.h"
+#include "replacements/ops/sparse_matmul/op.h"
 
 #include <cfloat>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 
-Plan sparse_dense_matmul(const Arguments& arguments) {
+Plan plan_sparse_dense_matmul(const Arguments& arguments) {
   const DType dtype = arguments.dtype("dtype");
   const SparseProductRows rows{arguments.small_count("entries"),
                                arguments.pointer("ids"),

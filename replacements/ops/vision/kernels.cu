@@ -1,5 +1,5 @@
+#include "replacements/ops/vision/op.h"
 #include "replacements/primitives/plane_sums.cuh"
-#include "replacements/vision.h"
 
 namespace detshim {
 

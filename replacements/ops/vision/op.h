@@ -2,9 +2,9 @@
 // for step as the forward pass rounds them, in the op's own type.
 #pragma once
 
-#include "replacements/interpolation.h"
 #include "replacements/primitives/plane_sums.h"
-#include "replacements/sliding_window.h"
+#include "replacements/shared/interpolation.h"
+#include "replacements/shared/sliding_window.h"
 
 namespace detshim {
 

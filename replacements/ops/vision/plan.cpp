@@ -1,8 +1,8 @@
-#include "replacements/vision.h"
+#include "replacements/ops/vision/op.h"
 
 #include <algorithm>
 
-#include "replacements/family_plans.h"
+#include "replacements/shared/plans.h"
 
 namespace detshim {
 namespace {
@@ -32,13 +32,12 @@ Regions read_regions(const Arguments& arguments) {
           arguments.pointer("data")};
 }
 
-template <class Family>
-Plan plan_planes(const Arguments& arguments, const Family& family, int outputs, int steps,
-                 std::int64_t step_terms) {
+template <class Op>
+Plan plan_planes(const Arguments& arguments, const Op& op, int outputs, int steps, std::int64_t step_terms) {
   const DType dtype = arguments.dtype("dtype");
-  const int cells = small_product({family.height, family.width});
-  small_product({family.height + std::int64_t{2}, family.width});
-  return plan_plane_sums(family,
+  const int cells = small_product({op.height, op.width});
+  small_product({op.height + std::int64_t{2}, op.width});
+  return plan_plane_sums(op,
                          {.dtype = dtype,
                           .out = arguments.pointer("out"),
                           .outputs = outputs,
@@ -47,49 +46,49 @@ Plan plan_planes(const Arguments& arguments, const Family& family, int outputs, 
                           .steps = steps,
                           .step_terms = step_terms,
                           .is_local = true},
-                         interpolation_error(dtype, std::int64_t{family.height} + family.width));
+                         interpolation_error(dtype, std::int64_t{op.height} + op.width));
 }
 
-template <class Family>
-Plan plan_regions(const Arguments& arguments, const Family& family, std::int64_t step_terms) {
-  return plan_planes(arguments, family, arguments.small_count("outputs"),
-                     small_product({family.count, std::int64_t{1} << family.steps_log2}), step_terms);
+template <class Op>
+Plan plan_regions(const Arguments& arguments, const Op& op, std::int64_t step_terms) {
+  return plan_planes(arguments, op, arguments.small_count("outputs"),
+                     small_product({op.count, std::int64_t{1} << op.steps_log2}), step_terms);
 }
 
 }  // namespace
 
-Plan roi_align_grad(const Arguments& arguments) {
+Plan plan_roi_align_grad(const Arguments& arguments) {
   const std::int64_t ratio = std::max<std::int64_t>(arguments.integer("ratio"), 0);
   if (ratio > 1024) throw Declined("it has over 1024 samples along the side of a bin");
-  const RoiAlignGradient family{read_regions(arguments), element_of(arguments, "scale"),
-                                static_cast<int>(ratio), arguments.flag("aligned")};
+  const RoiAlignGradient op{read_regions(arguments), element_of(arguments, "scale"), static_cast<int>(ratio),
+                            arguments.flag("aligned")};
   // Samples that follow the bin's size are over half a pixel apart, and a pixel on an edge draws from three
   // pixels.
-  return plan_regions(arguments, family, ratio > 0 ? ratio * ratio : 49);
+  return plan_regions(arguments, op, ratio > 0 ? ratio * ratio : 49);
 }
 
-Plan roi_pool_grad(const Arguments& arguments) {
+Plan plan_roi_pool_grad(const Arguments& arguments) {
   return plan_regions(arguments, RoiPoolGradient{read_regions(arguments), arguments.pointer("ids")}, 1);
 }
 
-Plan deformable_input_grad(const Arguments& arguments) {
+Plan plan_deformable_input_grad(const Arguments& arguments) {
   const auto size = [&](const char* name) { return arguments.small_count(name); };
-  const DeformableInputGradient family{read_planes(arguments),
-                                       size("batch"),
-                                       {size("height"), size("filter_height"), size("data_height"),
-                                        size("stride_y"), size("rate_y"), size("pad_y")},
-                                       {size("width"), size("filter_width"), size("data_width"),
-                                        size("stride_x"), size("rate_x"), size("pad_x")},
-                                       size("groups"),
-                                       arguments.pointer("offsets"),
-                                       arguments.flag("has_mask") ? arguments.pointer("mask") : nullptr,
-                                       arguments.pointer("data")};
-  const int steps = small_product({family.y.taps, family.x.taps, family.y.windows, family.x.windows});
-  const int planes = small_product({family.batch, family.channels});
-  small_product({planes, family.y.taps, family.x.taps});
-  if (times_in(family.channels, family.groups) == 0 || times_in(arguments.count("elements"), planes) != steps)
+  const DeformableInputGradient op{read_planes(arguments),
+                                   size("batch"),
+                                   {size("height"), size("filter_height"), size("data_height"),
+                                    size("stride_y"), size("rate_y"), size("pad_y")},
+                                   {size("width"), size("filter_width"), size("data_width"), size("stride_x"),
+                                    size("rate_x"), size("pad_x")},
+                                   size("groups"),
+                                   arguments.pointer("offsets"),
+                                   arguments.flag("has_mask") ? arguments.pointer("mask") : nullptr,
+                                   arguments.pointer("data")};
+  const int steps = small_product({op.y.taps, op.x.taps, op.y.windows, op.x.windows});
+  const int planes = small_product({op.batch, op.channels});
+  small_product({planes, op.y.taps, op.x.taps});
+  if (times_in(op.channels, op.groups) == 0 || times_in(arguments.count("elements"), planes) != steps)
     decline_sizes();
-  return plan_planes(arguments, family, small_product({planes, family.height, family.width}), steps, 1);
+  return plan_planes(arguments, op, small_product({planes, op.height, op.width}), steps, 1);
 }
 
 }  // namespace detshim

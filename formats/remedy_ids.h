@@ -1,0 +1,37 @@
+// Ids of the remedies that are code and not signatures. DETSHIM_DISABLE takes them, and reports name them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace detshim {
+
+// Rows of (constant, id, what it does). After a change, refresh the manual as formats/settings.h says.
+// clang-format off
+#define DETSHIM_REMEDY_IDS(X) \
+  X(kConvolutionSteering, "cudnn.convolution", "picks a deterministic cuDNN convolution, without timing") \
+  X(kMaxPoolSteering, "cudnn.max_pool", "turns on cuDNN's deterministic max pooling") \
+  X(kCtcSteering, "cudnn.ctc", "picks cuDNN's deterministic CTC loss") \
+  X(kSamplerSteering, "cudnn.sampler", "replaces the input gradient of cuDNN's spatial sampler") \
+  X(kXlaSteering, "xla", "turns on XLA's deterministic ops") \
+  X(kBiasTunerSteering, "tf.bias_grad.tuner", "gives TensorFlow's two timed bias gradients one replacement") \
+  X(kRnnSteering, "tf.rnn_tuner", "keeps TensorFlow from timing cuDNN's RNN algorithms") \
+  X(kBlasAtomicsSteering, "cublas.atomics", "keeps cuBLAS's atomics mode off") \
+  X(kBlasChoiceSteering, "cublas.matmul_choice", "makes every candidate of cuBLASLt the first") \
+  X(kBlasWorkspaceSteering, "cublas.workspace", "gives cuBLAS workspaces of one size") \
+  X(kSparseSteering, "cusparse.product", "picks cuSPARSE's deterministic SpMV and SpMM") \
+  X(kCollectiveSteering, "nccl.algorithm", "has NCCL sum in a ring") \
+  X(kAttentionSteering, "torch.attention.choice", "has PyTorch prefer flash attention to cuDNN's") \
+  X(kCompileSteering, "torch.compile.choice", "keeps `torch.compile` from timing reductions and padding") \
+  X(kRewriting, "rewrite", "rewrites kernels that have no signature. Without it they count as not fixed")
+// clang-format on
+
+#define DETSHIM_CONSTANT(constant, id, help) inline constexpr std::string_view constant = id;
+DETSHIM_REMEDY_IDS(DETSHIM_CONSTANT)
+#undef DETSHIM_CONSTANT
+
+#define DETSHIM_ELEMENT(constant, id, help) constant,
+inline constexpr std::array kBuiltInRemedies{DETSHIM_REMEDY_IDS(DETSHIM_ELEMENT)};
+#undef DETSHIM_ELEMENT
+
+}  // namespace detshim

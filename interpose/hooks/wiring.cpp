@@ -1,0 +1,19 @@
+// Connects the folders that may not include each other.
+#include "interpose/inspect/launches.h"
+#include "interpose/launch/failures.h"
+#include "interpose/launch/observers.h"
+#include "interpose/report/summary.h"
+#include "interpose/steer/inductor.h"
+
+namespace detshim {
+namespace {
+
+[[gnu::destructor]] void at_exit() noexcept {
+  print_summary([] { report_failures(); });
+}
+
+}  // namespace
+
+constinit const Observers kObservers{watch_for_timed_forms, inspect::on_launch, inspect::on_node};
+
+}  // namespace detshim

@@ -1,0 +1,83 @@
+#include "interpose/launch/remedy.h"
+
+#include <fmt/format.h>
+
+#include "base/names.h"
+#include "interpose/launch/preloading.h"
+#include "replacements/replacements.h"
+#include "runtime/queue.h"
+
+namespace detshim {
+namespace {
+
+constexpr char kMismatch[] = "its replacement gives another result, so the original's was kept";
+
+// A replacement runs in plain stream order, so it can do without hints and the original's own grid shape. It
+// cannot stand in for an attribute that signals something else.
+void check_attributes(std::span<const CUlaunchAttribute> attributes) {
+  constexpr int kPreferredClusterDimension = 11;  // newer than the oldest supported cuda.h
+  constexpr int kPreferredCarveout = 14;
+  for (const CUlaunchAttribute& attribute : attributes) {
+    const int id = attribute.id;
+    const bool is_hint =
+        id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT;
+    if (!is_hint && id != kPreferredClusterDimension && id != kPreferredCarveout) {
+      throw Declined(fmt::format("it was launched with attribute {}, which a replacement cannot honour", id));
+    }
+  }
+}
+
+bool plan_and_place(const Launch& launch, const Kernel& kernel,
+                    const std::function<bool(const Plan&)>& place) {
+  check_attributes(launch.attributes());
+  const auto addresses = launch.addresses(kernel.offsets, kernel.sizes);
+  const Launch whole{launch.handle, launch.config, const_cast<void**>(addresses.data()), nullptr};
+  const auto bind_and_place = [&](Plan plan) {
+    const auto own = std::move(plan.enqueue);
+    const auto bound = [&](Queue& queue) {
+      queue.stand_in_for(whole);
+      own(queue);
+    };
+    plan.enqueue = std::cref(bound);
+    return place(plan);
+  };
+  if (kernel.rewritten) {
+    const rewriter::Request request{whole,         kernel.is_function, addresses,
+                                    kernel.number, code_cache(),       before_load};
+    return bind_and_place(kernel.rewritten->plan(request));
+  }
+  const Arguments arguments(kernel.match, kernel.sizes, addresses, launch.shape());
+  return bind_and_place(plan_replacement(arguments));
+}
+
+}  // namespace
+
+bool apply_remedy(const Launch& launch, const Kernel& kernel, bool is_graph_node,
+                  const std::function<bool(const Plan&)>& place) {
+  const auto leave = [&](Outcome outcome, std::string_view reason) {
+    kernel.count_as(outcome, reason, is_graph_node);
+    return false;
+  };
+  // The driver rejects an empty grid, and the program may count on that.
+  if (launch.grid_blocks() == 0) return leave(Outcome::clean, "its grid is empty");
+  if (kernel.trial && kernel.trial->has_failed) return leave(Outcome::mismatch, kMismatch);
+  try {
+    if (plan_and_place(launch, kernel, place)) {
+      (is_graph_node ? kernel.node_counter : kernel.counter)->add();
+    } else {
+      kernel.count_as(Outcome::mismatch, kMismatch);
+    }
+    return true;
+  } catch (const Declined& declined) {
+    const bool is_harmless = !kernel.rewritten && kernel.match.signature->harmless;
+    return leave(is_harmless ? Outcome::vouched : Outcome::not_fixed, declined.what());
+  } catch (const DriverError& error) {
+    // Many programs never look at a launch's status.
+    tally(Outcome::not_fixed, family_of(kernel.symbol),
+          fmt::format("its launch failed, leaving no result: {}", error.what()))
+        .add();
+    throw;
+  }
+}
+
+}  // namespace detshim

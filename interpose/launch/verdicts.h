@@ -1,0 +1,11 @@
+// Judges a kernel at its first launch: by its signature, or else by its code.
+#pragma once
+
+#include "interpose/launch/kernel.h"
+
+namespace detshim {
+
+// `handle` is a CUfunction or a CUkernel. Returns null if the driver does not know it.
+const Kernel* identify(CUfunction handle, int architecture);
+
+}  // namespace detshim
