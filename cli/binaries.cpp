@@ -10,11 +10,13 @@
 #include <cstring>
 #include <filesystem>
 #include <mutex>
+#include <numeric>
 #include <set>
 #include <thread>
 
 #include "base/declined.h"
 #include "cli/commands.h"
+#include "cli/scan_json.h"
 #include "gpu_code/cubin.h"
 #include "gpu_code/image.h"
 #include "gpu_code/ptx_scan.h"
@@ -126,8 +128,8 @@ void in_parallel(std::size_t count, const Work& work) {
   }
 }
 
-void try_rewriting(Bytes image, const std::vector<KernelInFile*>& kernels) {
-  for (const std::string& text : ptx_of(image)) {
+void try_rewriting(Bytes image, std::optional<int> architecture, const std::vector<KernelInFile*>& kernels) {
+  for (const std::string& text : ptx_of(image, architecture)) {
     const ptx::Module module(text);
     for (KernelInFile* kernel : kernels) {
       try {
@@ -141,14 +143,26 @@ void try_rewriting(Bytes image, const std::vector<KernelInFile*>& kernels) {
 }
 
 void scan_file(const Database& database, const std::string& path, bool must_be_code,
-               std::vector<KernelInFile>& kernels, std::set<std::string>& errors) {
+               std::optional<int> architecture, std::vector<KernelInFile>& kernels,
+               std::set<std::string>& errors) {
   const MappedFile file(path);
+  if (must_be_code && is_saved_scan(file.bytes())) {
+    for (KernelInFile& kernel : read_saved_scan(file.bytes())) {
+      kernel.match = database.match(demangle(kernel.symbol), kernel.parameter_sizes);
+      kernels.push_back(std::move(kernel));
+    }
+    return;
+  }
   const auto images = images_in(file.bytes(), errors);
   if (!images && must_be_code)
-    throw ScanError("it is not a library, an executable, an archive, a cubin, a fatbin or PTX");
+    throw ScanError("it is not a library, an executable, an archive, a cubin, a fatbin, PTX or a saved scan");
   if (!images) return;
   std::mutex mutex;
-  std::map<std::string, std::map<std::vector<std::size_t>, Finding>, std::less<>> found;
+  struct Builds {
+    Finding finding;
+    std::set<std::uint64_t> hashes;
+  };
+  std::map<std::string, std::map<std::vector<std::size_t>, Builds>, std::less<>> found;
   std::map<std::string, std::size_t> first_images;  // of the flagged kernels
   const auto for_each_image = [&](const auto& work) {
     in_parallel(images->size(), [&](std::size_t index) {
@@ -161,25 +175,33 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     });
   };
   for_each_image([&](std::size_t index) {
-    scan_image((*images)[index], [&](const ScannedKernel& kernel) {
-      const std::scoped_lock lock(mutex);
-      if (kernel.finding.verdict != Verdict::clean) {
-        std::size_t& image = first_images.try_emplace(std::string(kernel.symbol), index).first->second;
-        image = std::min(image, index);
-      }
-      auto known = found.find(kernel.symbol);
-      if (known == found.end()) known = found.try_emplace(std::string(kernel.symbol)).first;
-      Finding& finding = known->second[kernel.parameter_sizes];
-      // The threads' order must not pick the reason.
-      const bool sorts_first =
-          finding.verdict == kernel.finding.verdict && std::strcmp(kernel.finding.reason, finding.reason) < 0;
-      if (sorts_first) finding = kernel.finding;
-      finding.worsen(kernel.finding);
-    });
+    scan_image((*images)[index],
+               [&](const ScannedKernel& kernel) {
+                 const std::uint64_t hash = Hash().add(kernel.code).value();
+                 const std::scoped_lock lock(mutex);
+                 if (kernel.finding.verdict != Verdict::clean) {
+                   std::size_t& image =
+                       first_images.try_emplace(std::string(kernel.symbol), index).first->second;
+                   image = std::min(image, index);
+                 }
+                 auto known = found.find(kernel.symbol);
+                 if (known == found.end()) known = found.try_emplace(std::string(kernel.symbol)).first;
+                 auto& [finding, hashes] = known->second[kernel.parameter_sizes];
+                 hashes.insert(hash);
+                 // The threads' order must not pick the reason.
+                 const bool sorts_first = finding.verdict == kernel.finding.verdict &&
+                                          std::strcmp(kernel.finding.reason, finding.reason) < 0;
+                 if (sorts_first) finding = kernel.finding;
+                 finding.worsen(kernel.finding);
+               },
+               architecture);
   });
   const std::size_t first = kernels.size();
   for (const auto& [symbol, layouts] : found) {
-    for (const auto& [sizes, finding] : layouts) kernels.push_back({path, symbol, sizes, finding, {}});
+    for (const auto& [sizes, builds] : layouts) {
+      kernels.push_back({path, symbol, sizes, builds.finding.verdict, builds.finding.reason,
+                         std::reduce(builds.hashes.begin(), builds.hashes.end())});
+    }
   }
   in_parallel(kernels.size() - first, [&](std::size_t index) {
     KernelInFile& kernel = kernels[first + index];
@@ -191,7 +213,7 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
       left[first_images.at(kernel.symbol)].push_back(&kernel);
   }
   for_each_image([&](std::size_t index) {
-    if (!left[index].empty()) try_rewriting((*images)[index], left[index]);
+    if (!left[index].empty()) try_rewriting((*images)[index], architecture, left[index]);
   });
 }
 
@@ -211,15 +233,8 @@ void list_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector<s
 
 }  // namespace
 
-std::string_view KernelInFile::remedy() const {
-  if (match.remedy == Remedy::redirect) return "redirect";
-  if (match.remedy == Remedy::report) return "none";
-  if (finding.verdict == Verdict::clean) return "not needed";
-  if (match.signature && match.remedy == Remedy::pass) return "allowed";
-  return is_rewritable ? "rewrite" : "none";
-}
-
-Survey survey(const Database& database, const std::vector<std::string>& paths) {
+Survey survey(const Database& database, const std::vector<std::string>& paths,
+              std::optional<int> architecture) {
   Survey result;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
@@ -230,7 +245,7 @@ Survey survey(const Database& database, const std::vector<std::string>& paths) {
     for (const std::string& file : files) {
       std::set<std::string> errors;
       try {
-        scan_file(database, file, !is_folder, result.kernels, errors);
+        scan_file(database, file, !is_folder, architecture, result.kernels, errors);
       } catch (const fs::filesystem_error& error) {
         errors.insert(error.code() == std::errc::not_supported ? "it is not a regular file"
                                                                : error.code().message());

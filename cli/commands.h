@@ -55,7 +55,8 @@ int hunt(const InspectionOptions& options);
 int doctor();
 int self_test();
 
-int scan(const Database& database, const Paths& paths, bool as_json);
+// With no architecture's name, it takes the local GPU's.
+int scan(const Database& database, const Paths& paths, const std::string& architecture_name, bool as_json);
 inline constexpr unsigned kMostRanks = 1 << 20;
 // With either count, the files are one job's, and none of its Slurm tasks or ranks may lack a report.
 int report(const Paths& files, unsigned ranks, unsigned tasks);

@@ -54,15 +54,11 @@ std::string examine_driver(const ProgramDriver& driver) {
 std::string examine_gpu(const ProgramDriver& driver, int index) {
   CUdevice device = 0;
   std::array<char, 256> name{};
-  int major = 0;
-  int minor = 0;
   driver.call("cuDeviceGet", &device, index);
   driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
-  driver.call("cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-  driver.call("cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  if (const int gpu = 10 * major + minor; !has_code_for(gpu))
-    throw std::runtime_error(fmt::format("{}: {}", name.data(), no_code_for(gpu)));
-  return fmt::format("{}, sm_{}{}", name.data(), major, minor);
+  const int gpu = driver.architecture_of(device);
+  if (!has_code_for(gpu)) throw std::runtime_error(fmt::format("{}: {}", name.data(), no_code_for(gpu)));
+  return fmt::format("{}, sm_{}", name.data(), gpu);
 }
 
 // In a process of its own, which gets the library as a job does. It tests the installation, not the settings.

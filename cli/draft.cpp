@@ -3,11 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "cli/binaries.h"
 #include "cli/commands.h"
+#include "kernel_db/releases.h"
 
 namespace detshim::cli {
 namespace {
@@ -82,6 +84,13 @@ class Draft {
     if (!checks.empty()) entries_ += fmt::format("# checks = [{}]\n", fmt::join(checks, ", "));
   }
 
+  void add_unlisted(const Signature& signature) {
+    entries_ += fmt::format(
+        "\n# {} ({}) does not list this release. Once you have checked that it fits, copy it here\n"
+        "# and add the release to `verified`.\n",
+        printable(signature.id), printable(signature.source));
+  }
+
   // One entry for a whole family, unless that would take in kernels that are fine or have signatures.
   void add_family(const std::string& family, const Kernels& all) {
     const auto is_uncovered = [](const KernelInFile* kernel) {
@@ -98,7 +107,7 @@ class Draft {
       if (!is_uncovered(kernel)) continue;
       const std::string name = demangle(kernel->symbol);
       entries_ += together ? fmt::format("\n# {} kernels, such as {}\n", all.size(), printable(name)) : "\n";
-      start(id, kernel->finding.reason, together ? shared : literal(name), *kernel);
+      start(id, kernel->reason, together ? shared : literal(name), *kernel);
       if (together) return;
     }
   }
@@ -107,7 +116,7 @@ class Draft {
     fmt::print(
         "# Drafted by detshim db draft. docs/signatures.md says how to give an entry a remedy.\nformat = "
         "1\n");
-    if (entries_.empty()) fmt::print("signature = []  # nothing is uncovered, and nothing drifted\n");
+    if (!has_entry_) fmt::print("signature = []  # nothing is uncovered, and nothing drifted\n");
     for (const auto& [name, spellings] : captures_) {
       fmt::print("\n[captures.{}]\n", quote(name));
       for (const auto& [spelling, value] : spellings) fmt::print("{} = {}\n", quote(spelling), quote(value));
@@ -120,12 +129,14 @@ class Draft {
              const KernelInFile& kernel) {
     std::string id = stem;
     for (int number = 2; !ids_.insert(id).second; ++number) id = fmt::format("{}.{}", stem, number);
+    has_entry_ = true;
     entries_ += entry(id, description, pattern, kernel.parameter_sizes);
   }
 
   std::set<std::string> ids_;
   CaptureTable captures_;
   std::string entries_;
+  bool has_entry_ = false;
 };
 
 }  // namespace
@@ -139,9 +150,13 @@ int db_draft(const Database& database, const Paths& libraries) {
   const Survey found = survey(database, libraries);
   Draft draft(database);
   std::set<std::pair<const Signature*, std::vector<std::size_t>>> drifts;
+  std::set<const Signature*> seen;
   std::map<std::string, Kernels> families;
   for (const KernelInFile& kernel : found.kernels) {
     families[family_of(kernel.symbol)].push_back(&kernel);
+    if (kernel.remedy() == "redirect" && std::filesystem::exists(kernel.file) &&
+        seen.insert(kernel.match.signature).second && is_unlisted(*kernel.match.signature, kernel.file))
+      draft.add_unlisted(*kernel.match.signature);
     if (kernel.match.drifted && drifts.emplace(kernel.match.signature, kernel.parameter_sizes).second) {
       fmt::print(stderr, "detshim: {} drifted: {}\n", printable(kernel.match.signature->id),
                  kernel.match.reason);

@@ -108,6 +108,8 @@ int parse_and_run(int argc, char** argv) {
   CLI::App* scan =
       add_with_db(app, "scan", "Find order-dependent kernels in libraries, GPU code and folders");
   scan->add_option("PATH", paths)->required();
+  std::string architecture;
+  scan->add_option("--arch", architecture, "The GPU to judge for, such as 80, or 'all' (the local GPU's)");
   scan->add_flag("--json", as_json, "List every kernel, as JSON");
   CLI::App* report = app.add_subcommand("report", "Merge and compare reports; exit 1 unless they pass");
   report->add_option("FILE", paths)->required();
@@ -169,7 +171,7 @@ int parse_and_run(int argc, char** argv) {
   if (check->parsed()) return db_check(signature_paths(variables), paths);
   const Database database(all_replacements(), signature_paths(variables));
   if (print_errors(database.errors())) return kBadInput;
-  if (scan->parsed()) return cli::scan(database, paths, as_json);
+  if (scan->parsed()) return cli::scan(database, paths, architecture, as_json);
   if (list->parsed()) return db_list(database, as_json);
   if (explain->parsed())
     return db_explain(database, symbol, sizes.empty() ? std::nullopt : std::optional(sizes));

@@ -33,6 +33,15 @@ class ProgramDriver {
     throw std::runtime_error(fmt::format("{} failed with {}", name, cause ? cause : "an unknown error"));
   }
 
+  // Such as 90.
+  [[nodiscard]] int architecture_of(CUdevice device) const {
+    int major = 0;
+    int minor = 0;
+    call("cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    call("cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return 10 * major + minor;
+  }
+
  private:
   void* library_;
 };

@@ -53,6 +53,8 @@ inline constexpr auto kLibraryVariables = std::to_array<LibraryVariable>({
     {"TORCHINDUCTOR_FORCE_FILTER_REDUCTION_CONFIGS", Pinning::at_python_start, kCompileSteering, {"1"}},
     {"TORCHINDUCTOR_DYNAMIC_SCALE_RBLOCK", Pinning::at_python_start, kCompileSteering, {"0"}},
     {"TORCHINDUCTOR_SHAPE_PADDING", Pinning::at_python_start, kCompileSteering, {"0"}},
+    // With CuTe DSL installed, some scatter_add calls would take a bulk reduction that has no remedy.
+    {"TORCH_DISABLE_NATIVE_JIT", Pinning::at_python_start, kNativeSteering, {"1"}},
 
     {.name = "CUDNN_ERRATA_JSON_FILE", .can_name_file = true},
     {.name = "TF_XLA_FLAGS", .can_name_file = true},

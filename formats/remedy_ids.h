@@ -23,6 +23,7 @@ namespace detshim {
   X(kCollectiveSteering, "nccl.algorithm", "has NCCL sum in a ring") \
   X(kAttentionSteering, "torch.attention.choice", "has PyTorch prefer flash attention to cuDNN's") \
   X(kCompileSteering, "torch.compile.choice", "keeps `torch.compile` from timing reductions and padding") \
+  X(kNativeSteering, "torch.native", "has PyTorch use its built-in kernels, and not those that it compiles from Python") \
   X(kRewriting, "rewrite", "rewrites kernels that have no signature. Without it they count as not fixed")
 // clang-format on
 

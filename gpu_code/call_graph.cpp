@@ -27,7 +27,8 @@ void visit_kernels(Functions functions, const KernelVisitor& visit) {
     }
   }
   for (auto& [name, function] : functions) {
-    if (function.is_kernel) visit({name, std::move(function.parameter_sizes), function.finding});
+    if (function.is_kernel)
+      visit({name, std::move(function.parameter_sizes), function.finding, function.code});
   }
 }
 

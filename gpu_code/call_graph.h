@@ -15,6 +15,7 @@ struct Function {
   Finding finding{};
   std::vector<std::size_t> parameter_sizes{};
   std::vector<std::string_view> callees{};
+  std::string_view code{};
 };
 
 using Functions = std::map<std::string_view, Function>;

@@ -177,8 +177,10 @@ void scan_cubin(Bytes bytes, const KernelVisitor& visit) {
   for (const Elf64_Shdr& section : cubin.sections) {
     if (section.sh_type != SHT_PROGBITS || !(section.sh_flags & SHF_EXECINSTR)) continue;
     const std::string_view name = after(".text.", cubin.name(section));
-    if (!name.empty())
-      scan_machine_code(cubin.content(spend(section)), cubin.architecture(), functions[name]);
+    if (name.empty()) continue;
+    Function& function = functions[name];
+    function.code = cubin.content(spend(section));
+    scan_machine_code(function.code, cubin.architecture(), function);
   }
   for (const Elf64_Shdr& section : cubin.sections) {
     if (section.sh_type == SHT_SYMTAB) mark_kernels(cubin, spend(section), functions);

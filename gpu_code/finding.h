@@ -43,9 +43,10 @@ struct ScannedKernel {
   std::string_view symbol;
   std::vector<std::size_t> parameter_sizes;
   Finding finding;
+  std::string_view code;  // its own machine code or PTX
 };
 
-// Is called once for each kernel in each image. The symbol is valid only during the call.
+// Is called once for each kernel in each image. The texts are valid only during the call.
 using KernelVisitor = std::function<void(const ScannedKernel&)>;
 
 }  // namespace detshim

@@ -81,7 +81,8 @@ void scan_ptx(Bytes text, const KernelVisitor& visit) {
     if (function.is_kernel) {
       for (const Variable& parameter : item.parameters()) function.parameter_sizes.push_back(parameter.bytes);
     }
-    scan_body(item.body.value(), function);
+    function.code = item.body.value();
+    scan_body(function.code, function);
   }
   visit_kernels(std::move(functions), visit);
 }

@@ -44,7 +44,7 @@ struct Signature {
   // The original is deterministic and only slower, so nothing is reported if it cannot be redirected.
   bool harmless = false;
   std::string grade{};
-  std::vector<std::string> verified{};
+  std::optional<std::vector<std::string>> verified{};  // absent: it is trusted on any release
   const Replacement* replacement = nullptr;
   NamedValues<std::string> options{};  // a value, or "{Capture}"
   NamedValues<Field> arguments{};

@@ -255,9 +255,9 @@ Signature read_signature(const toml::table& table, const CaptureTable& captures,
     read_parameters(*parameters, signature);
   }
   if (const toml::node* releases = table.get("verified")) {
-    for (const toml::node& release : array_of(*releases, "'verified'")) {
-      signature.verified.push_back(string_of(release, "a release"));
-    }
+    signature.verified.emplace();
+    for (const toml::node& release : array_of(*releases, "'verified'"))
+      signature.verified->push_back(string_of(release, "a release"));
   }
   return signature;
 }

@@ -1,31 +1,21 @@
-"""Write the tables of docs/coverage.md and docs/signatures.md from `detshim db list --json`."""
+"""Write the tables of docs/coverage.md and docs/signatures.md from `detshim db list --json` and the corpus."""
 
 import argparse
 import json
-import os
 import re
-import subprocess
 import sys
-from pathlib import Path
+import tomllib
+from collections import Counter
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from corpus import CORPUS, FIXED, ROOT, add_command_option, output_of, releases_in
+
 PAGES = ("docs/coverage.md", "docs/signatures.md")
 TABLE = re.compile(r"(<!-- scripts/coverage.py: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 TYPES = ("f16", "bf16", "f32", "f64", "c64", "c128", "i8", "i16", "i32", "i64")
 
 Entry = dict[str, Any]
 Rows = list[list[str]]
-
-
-def built_in_database(command: Path) -> dict[str, list[Entry]]:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("DETSHIM_")}
-    try:
-        output = subprocess.check_output([command.resolve(), "db", "list", "--json"], env=variables)
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"cannot run the command; build it, or name it with --command: {error}")
-    database: dict[str, list[Entry]] = json.loads(output)
-    return database
 
 
 def group_of(signature: Entry) -> str:
@@ -61,6 +51,16 @@ def replacement_rows(replacements: list[Entry]) -> Rows:
     return rows
 
 
+def release_rows() -> Rows:
+    evidence = tomllib.loads((CORPUS / "evidence.toml").read_text())
+    rows = [["release", "redirected", "rewritten", "allowed", "no remedy", "evidence"]]
+    for release in releases_in():
+        counts = Counter(kernel["remedy"] for kernel in release.kernels())
+        kind = next((kind for kind, releases in evidence.items() if str(release) in releases), "scanned")
+        rows.append([str(release), *(str(counts[remedy]) for remedy in (*FIXED, "none")), kind])
+    return rows
+
+
 def markdown(rows: Rows) -> str:
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])
@@ -69,12 +69,12 @@ def markdown(rows: Rows) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a table is out of date")
-    built = Path(os.environ.get("DETSHIM_BUILD", ROOT / "build"), "detshim")
-    parser.add_argument("--command", type=Path, default=built, help="the detshim command (%(default)s)")
+    add_command_option(parser)
     options = parser.parse_args()
-    database = built_in_database(options.command)
+    database = json.loads(output_of(options.command, "db", "list", "--json"))
     tables = {remedy: signature_rows(database["signatures"], remedy) for remedy in ("redirect", "rewrite", "report")}
     tables["replacements"] = replacement_rows(database["replacements"])
+    tables["releases"] = release_rows()
     for name in PAGES:
         page = (ROOT / name).read_text()
         current, count = TABLE.subn(lambda found: f"{found[1]}\n{markdown(tables[found[2]])}\n{found[3]}", page)

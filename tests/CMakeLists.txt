@@ -50,6 +50,11 @@ add_subdirectory(cluster)
 
 add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check --command $<TARGET_FILE:detshim_command>)
 
+add_test(NAME corpus COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/corpus.py" --command $<TARGET_FILE:detshim_command> check)
+
+add_test(NAME corpus_script COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_corpus.py")
+set_tests_properties(corpus_script PROPERTIES ENVIRONMENT "DETSHIM_BUILD=${PROJECT_BINARY_DIR}")
+
 add_test(NAME layers COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py")
 
 add_test(NAME bench COMMAND python3 -u "${CMAKE_CURRENT_SOURCE_DIR}/frameworks/harness.py" test_variants test_results)
@@ -64,7 +69,7 @@ add_library(fuzz_entry OBJECT fuzz/fuzz.cpp)
 target_link_libraries(fuzz_entry PRIVATE detshim_common)
 
 foreach(name IN ITEMS training tensorflow_ops pytorch_ops pytorch_training launch_count audit rewriter inspection neighbours
-                      golden pytorch_samples)
+                      golden pytorch_samples releases)
   add_test(NAME frameworks_${name} COMMAND python3 -u harness.py test_${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/frameworks")
   set_tests_properties(frameworks_${name} PROPERTIES

@@ -63,7 +63,10 @@
   X(cuGraphExecKernelNodeSetParams_v2, driver, 12000, SetExecNode<CUDA_KERNEL_NODE_PARAMS_v2>::handle) \
   X(cuGraphAddNode, driver, 12020, AddNode<CUgraphNodeParams>::handle) \
   X(cuGraphAddNode_v2, driver, 12030, AddNodeWithEdges::handle) \
+  X(cuGraphAddNode_v3, driver, 13040, AddNodeWithEdges::handle) \
   X(cuGraphNodeSetParams, driver, 12020, SetNode<CUgraphNodeParams>::handle) \
+  X(cuGraphNodeSetParams_v2, driver, 13040, SetNode<CUgraphNodeParams>::handle) \
+  X(cuGraphNodeGetParams, driver, 13020, on_get_any_node) \
   X(cuGraphExecNodeSetParams, driver, 12020, SetExecNode<CUgraphNodeParams>::handle) \
   X(cuGraphKernelNodeGetParams, driver, 10000, on_get_node<CUDA_KERNEL_NODE_PARAMS_v1>) \
   X(cuGraphKernelNodeGetParams_v2, driver, 12000, on_get_node<CUDA_KERNEL_NODE_PARAMS_v2>) \
@@ -108,6 +111,8 @@
   X(cuMemHostUnregister, driver, 4000, on_wait) \
   X(cuLaunchHostFunc, driver, 10000, on_host_function) \
   X(cuLaunchHostFunc_ptsz, driver, 10000, on_host_function_ptsz) \
+  X(cuLaunchHostFunc_v2, driver, 13010, on_host_function) \
+  X(cuLaunchHostFunc_v2_ptsz, driver, 13010, on_host_function_ptsz) \
   DETSHIM_AND(X, _ptsz, cuStreamAddCallback, driver, 5000, on_stream_callback)
 
 // hooks/memory.cpp
@@ -121,6 +126,9 @@
   DETSHIM_AND(X, _ptds, cuMemcpy, driver, 4000, Copy<Direction::any>::in<Order::at_once>) \
   X(cuMemcpyAsync, driver, 4000, Copy<Direction::any>::in<Order::legacy>) \
   X(cuMemcpyAsync_ptsz, driver, 7000, Copy<Direction::any>::in<Order::per_thread>) \
+  X(cuMemcpyWithAttributesAsync, driver, 13020, on_copy_with_attributes<Order::legacy>) \
+  X(cuMemcpyWithAttributesAsync_ptsz, driver, 13020, on_copy_with_attributes<Order::per_thread>) \
+  DETSHIM_AND(X, _ptsz, cuMemcpy3DWithAttributesAsync, driver, 13020, on_change<>) \
   DETSHIM_AND(X, _ptds, cuMemcpyDtoD_v2, driver, 3020, on_change<>) \
   DETSHIM_AND(X, _ptsz, cuMemcpyDtoDAsync_v2, driver, 3020, on_change<>) \
   DETSHIM_AND(X, _ptds, cuMemcpy2D_v2, driver, 3020, on_change<>) \
@@ -179,9 +187,10 @@
   DETSHIM_AND(X, _ptsz, cuMemFreeAsync, driver, 11020, on_change<Change::free>) \
   DETSHIM_AND(X, _ptsz, cuStreamBeginCapture_v2, driver, 10010, on_change<Change::begin_capture>) \
   DETSHIM_AND(X, _ptsz, cuStreamBeginCaptureToGraph, driver, 12030, on_change<Change::begin_capture>) \
+  DETSHIM_AND(X, _ptsz, cuStreamBeginRecaptureToGraph, driver, 13030, on_change<Change::begin_capture>) \
   DETSHIM_AND(X, _ptsz, cuStreamEndCapture, driver, 10000, on_change<Change::end_capture>)
 
-// steer/compilers.cpp
+// steer/compilers.cpp. nvJitLink's header binds to a new name in each release, so some are listed ahead.
 #define DETSHIM_COMPILER_HOOKS(X) \
   X(cuLinkAddData_v2, driver, 6050, on_link_data) \
   X(cuLinkAddFile_v2, driver, 6050, on_link_file) \
@@ -197,7 +206,15 @@
   X(__nvJitLinkCreate_12_8, compiler, 0, on_options) \
   X(__nvJitLinkCreate_12_9, compiler, 0, on_options) \
   X(__nvJitLinkCreate_13_0, compiler, 0, on_options) \
-  X(__nvJitLinkCreate_13_1, compiler, 0, on_options)
+  X(__nvJitLinkCreate_13_1, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_2, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_3, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_4, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_5, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_6, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_7, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_8, compiler, 0, on_options) \
+  X(__nvJitLinkCreate_13_9, compiler, 0, on_options)
 
 // steer/cudnn/backend.cpp
 #define DETSHIM_CUDNN_BACKEND_HOOKS(X) \

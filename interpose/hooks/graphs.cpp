@@ -63,6 +63,14 @@ CUresult on_get_node(CUresult (*real)(CUgraphNode, Description*), CUgraphNode no
   return CUDA_SUCCESS;
 }
 
+CUresult on_get_any_node(CUresult (*real)(CUgraphNode, CUgraphNodeParams*), CUgraphNode node,
+                         CUgraphNodeParams* description) {
+  const CUresult status = real(node, description);
+  const auto chain = status == CUDA_SUCCESS ? chain_of(node) : std::nullopt;
+  if (chain) description->kernel = std::bit_cast<CUDA_KERNEL_NODE_PARAMS_v3>(original_of(*chain));
+  return status;
+}
+
 template <class... Executable>
 struct AskFirstNode {
   static CUresult handle(CUresult (*real)(Executable..., CUgraphNode, void*, void*), Executable... executable,

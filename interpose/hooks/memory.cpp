@@ -89,7 +89,7 @@ CUresult change(WordFunction real, const Words& words, Change kind) {
   return status;
 }
 
-CUresult traced_copy(WordFunction real, const Words& words, Direction kind, Order order) {
+CUresult traced_copy(WordFunction real, const Words& words, Direction kind, Order order, Word on) {
   const CUresult status = change(real, words, Change::contents);
   const Word to = words[0];
   const Word from = words[1];
@@ -100,8 +100,8 @@ CUresult traced_copy(WordFunction real, const Words& words, Direction kind, Orde
     kind = is_on_gpu(to) ? Direction::upload : Direction::download;
   }
   if (order != Order::at_once) {
-    CUstream stream = words[3] == 0 && order == Order::per_thread ? CU_STREAM_PER_THREAD
-                                                                  : std::bit_cast<CUstream>(words[3]);
+    CUstream stream =
+        on == 0 && order == Order::per_thread ? CU_STREAM_PER_THREAD : std::bit_cast<CUstream>(on);
     if (is_capturing(stream)) return status;
     const RelaxedCapture relaxed;
     if (kind == Direction::download) check(driver().StreamSynchronize(stream), "wait for a copy");
@@ -117,9 +117,15 @@ struct Copy {
   template <Order kOrder>
   static CUresult in(WordFunction real, Word to, Word from, Word bytes, Word stream, Word, Word, Word, Word,
                      Word) {
-    return traced_copy(real, {to, from, bytes, stream}, kKind, kOrder);
+    return traced_copy(real, {to, from, bytes, stream}, kKind, kOrder, stream);
   }
 };
+
+template <Order kOrder>
+CUresult on_copy_with_attributes(WordFunction real, Word to, Word from, Word bytes, Word attributes,
+                                 Word stream) {
+  return traced_copy(real, {to, from, bytes, attributes, stream}, Direction::any, kOrder, stream);
+}
 
 template <Change kKind = Change::contents>
 CUresult on_change(WordFunction real, Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h,

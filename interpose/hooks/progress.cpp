@@ -33,21 +33,22 @@ CUresult on_graph_launch(CUresult (*real)(void*, void*), void* graph, void* stre
   return status;
 }
 
-// A captured one is seen to when its graph is instantiated.
-CUresult on_host_function(CUresult (*real)(CUstream, CUhostFn, void*), CUstream stream, CUhostFn function,
-                          void* data) {
+// A captured one is seen to when its graph is instantiated. The older version has no `mode`, and ignores it.
+CUresult on_host_function(CUresult (*real)(CUstream, CUhostFn, void*, unsigned), CUstream stream,
+                          CUhostFn function, void* data, unsigned mode) {
   note_waiting_work();
   if (!function || !rewriter::failure_notes.load() || is_capturing(stream))
-    return real(stream, function, data);
+    return real(stream, function, data, mode);
   const auto run_once = [](void* call) {
     HostCall::run(std::unique_ptr<HostCall>(static_cast<HostCall*>(call)).get());
   };
-  return with_record(HostCall{function, data}, [&](void* record) { return real(stream, run_once, record); });
+  return with_record(HostCall{function, data},
+                     [&](void* record) { return real(stream, run_once, record, mode); });
 }
 
-CUresult on_host_function_ptsz(CUresult (*real)(CUstream, CUhostFn, void*), CUstream stream,
-                               CUhostFn function, void* data) {
-  return on_host_function(real, stream ? stream : CU_STREAM_PER_THREAD, function, data);
+CUresult on_host_function_ptsz(CUresult (*real)(CUstream, CUhostFn, void*, unsigned), CUstream stream,
+                               CUhostFn function, void* data, unsigned mode) {
+  return on_host_function(real, stream ? stream : CU_STREAM_PER_THREAD, function, data, mode);
 }
 
 CUresult on_stream_callback(CUresult (*real)(CUstream, CUstreamCallback, void*, unsigned), CUstream stream,

@@ -15,13 +15,14 @@ constexpr char kMismatch[] = "its replacement gives another result, so the origi
 // A replacement runs in plain stream order, so it can do without hints and the original's own grid shape. It
 // cannot stand in for an attribute that signals something else.
 void check_attributes(std::span<const CUlaunchAttribute> attributes) {
-  constexpr int kPreferredClusterDimension = 11;  // newer than the oldest supported cuda.h
-  constexpr int kPreferredCarveout = 14;
+  // Newer than the oldest supported cuda.h: the preferred cluster size and carveout, a hint for NVLink, and
+  // leave for larger clusters and more shared memory.
+  constexpr std::array kLaterHints{11, 14, 16, 17, 18};
   for (const CUlaunchAttribute& attribute : attributes) {
     const int id = attribute.id;
     const bool is_hint =
         id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT;
-    if (!is_hint && id != kPreferredClusterDimension && id != kPreferredCarveout) {
+    if (!is_hint && std::ranges::count(kLaterHints, id) == 0) {
       throw Declined(fmt::format("it was launched with attribute {}, which a replacement cannot honour", id));
     }
   }

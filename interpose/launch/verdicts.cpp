@@ -13,9 +13,9 @@
 #include "interpose/launch/preloading.h"
 #include "interpose/launch/waiting.h"
 #include "interpose/launch/xla_scatters.h"
-#include "interpose/loader/releases.h"
 #include "interpose/report/log.h"
 #include "interpose/report/startup.h"
+#include "kernel_db/releases.h"
 #include "rewrite/analysis/planner.h"
 #include "runtime/driver.h"
 #include "runtime/functions.h"
@@ -142,10 +142,9 @@ bool needs_code(const Kernel& kernel) {
   return !signature || (kernel.match.remedy == Remedy::rewrite && !settings().disables(signature->id));
 }
 
-// A program's own kernel has no release.
-bool needs_trial(const Signature& signature, const Examination& examination) {
-  return !signature.verified.empty() && !examination.library_path.empty() &&
-         !is_of_release(examination.library_path, signature.verified);
+bool is_unlisted_pass(const Kernel& kernel, const Examination& examination) {
+  return kernel.match.signature && kernel.match.remedy == Remedy::pass &&
+         is_unlisted(*kernel.match.signature, examination.library_path);
 }
 
 std::shared_ptr<const rewriter::RewrittenKernel> rewritten_beside(CUfunction function,
@@ -160,11 +159,15 @@ std::shared_ptr<const rewriter::RewrittenKernel> rewritten_beside(CUfunction fun
 const Kernel* judge(CUfunction handle, KernelSymbol name, int architecture) {
   const Stopwatch watch;
   Kernel fresh = described(handle, name);
-  const Examination examination =
-      examine(handle, name.is_function, fresh.symbol, architecture, needs_code(fresh));
+  Examination examination = examine(handle, name.is_function, fresh.symbol, architecture, needs_code(fresh));
+  if (is_unlisted_pass(fresh, examination)) {
+    examination = examine(handle, name.is_function, fresh.symbol, architecture, true);
+    // A float atomic may be a new one.
+    if (!examination.finding || examination.finding->verdict == Verdict::nondeterministic) fresh.match = {};
+  }
   fresh.library = examination.library;
   const Entry entry = needs_code(fresh) ? judge_by_code(fresh, examination) : judge_by_signature(fresh);
-  if (entry.outcome == Outcome::redirected && needs_trial(*fresh.match.signature, examination))
+  if (entry.outcome == Outcome::redirected && is_unlisted(*fresh.match.signature, examination.library_path))
     fresh.trial = std::make_shared<Trial>();
   const bool may_wait = entry.outcome == Outcome::clean
                             ? examination.finding && examination.finding->may_wait

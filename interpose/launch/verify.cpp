@@ -1,7 +1,6 @@
 #include "interpose/launch/verify.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "interpose/launch/comparison.h"
 #include "interpose/launch/gate.h"
@@ -35,9 +34,10 @@ bool needs_verifying(const Kernel& kernel) {
 void go_unverified(const Kernel& kernel, const std::string& why, const std::function<void()>& run) {
   if (kernel.trial && kernel.trial->passed == 0) {
     throw Declined(
-        fmt::format("its signature is known to fit only {}, and its launches cannot be compared with the "
-                    "original's because {}",
-                    fmt::join(kernel.match.signature->verified, " and "), why));
+        fmt::format("its signature does not list this release, and its launches cannot be compared with the "
+                    "original's because {}; "
+                    "'detshim db draft {}' helps to update it",
+                    why, kernel.library));
   }
   run();
   count_unverified(kernel, why);

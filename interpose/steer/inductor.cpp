@@ -39,7 +39,7 @@ bool is_set_for_python(const LibraryVariable& row, const Settings& settings) {
 void report_missing_pins() {
   if (!libc_dlsym()(RTLD_DEFAULT, "Py_Initialize")) return;
   for (const LibraryVariable& row : kLibraryVariables) {
-    if (!is_set_for_python(row, settings())) continue;
+    if (row.id != kCompileSteering || !is_set_for_python(row, settings())) continue;
     const char* value = std::getenv(row.name);
     if (value && std::string_view(value) == row.safe[0]) continue;
     tally(Outcome::not_fixed, row.id,

@@ -74,6 +74,35 @@ BOOST_AUTO_TEST_CASE(a_draft_loads_and_covers_what_was_uncovered_whatever_the_na
   CHECK_HAS(command("db check " + draft + " " + binary).out, " 0 flagged kernels have no signature");
 }
 
+BOOST_AUTO_TEST_CASE(scan_judges_for_one_gpu) {
+  const auto remedies = [](const std::string& options, const std::string& file) {
+    std::set<std::string> found;
+    const auto scan = nlohmann::json::parse(command("scan --json " + options + " " + quoted(file)).out);
+    for (const auto& kernel : scan["kernels"]) found.insert(kernel["remedy"].get<std::string>());
+    return found;
+  };
+  for (const std::string name : {"90", "sm_90", "9.0", "' SM_90a'", "ALL"})
+    BOOST_TEST(remedies("--arch " + name, DETSHIM_ATOMIC_KERNELS ".fatbin").contains("rewrite"), name);
+  // A later GPU compiles the PTX, and an earlier one has nothing to run.
+  BOOST_TEST(remedies("--arch 120", DETSHIM_ATOMIC_KERNELS ".fatbin").contains("rewrite"));
+  BOOST_TEST(remedies("--arch 80", DETSHIM_ATOMIC_KERNELS ".fatbin").empty());
+  // Its PTX is not that of its sm_90a code.
+  BOOST_TEST(!remedies("--arch 90", DETSHIM_TARGET_KERNELS ".other_ptx").contains("rewrite"));
+  BOOST_TEST(remedies("--arch 120", DETSHIM_TARGET_KERNELS ".other_ptx").contains("rewrite"));
+  CHECK_HAS(command("scan --arch 8.0 " + kEmbedding).out, "That is for sm_80");
+  CHECK_HAS(command("scan --arch A100 " + kEmbedding, 2).err, "--arch is 'A100'");
+}
+
+BOOST_AUTO_TEST_CASE(a_saved_scan_is_judged_by_newer_signatures) {
+  const std::string text = command("scan --arch all --json " + kEmbedding).out;
+  const std::string saved = write("saved.json", text);
+  BOOST_TEST(command("scan --arch all --json " + saved).out == text);
+  CHECK_HAS(command("scan --db " + quoted(DETSHIM_EMBEDDING_SIGNATURE) + " " + saved).out,
+            "redirect (acme.accumulate)");
+  CHECK_HAS(command("scan " + write("torn.json", text.substr(0, text.size() / 2)), 2).err,
+            "it is a damaged scan");
+}
+
 BOOST_AUTO_TEST_CASE(a_drifted_layout_is_found_and_its_draft_becomes_a_redirect) {
   const std::string old =
       write("old.toml", replaced(read_file(DETSHIM_EMBEDDING_SIGNATURE), "4, 4, 4]", "4, 4, 8]"));

@@ -19,7 +19,9 @@ void check_runs_unfixed(const Output& output, const std::string& reason) {
 BOOST_AUTO_TEST_CASE(a_cukernel_and_an_extra_buffer_are_redirected) {
   CHECK_HAS(probe(kContext + "cukernel " + kLaunch).out, "detshim_sort_by_counting");
   CHECK_HAS(probe(kContext + "extra 48 " + kLaunch).out, "detshim_sort_by_counting");
-  CHECK_HAS(probe(kContext + "attribute 8 call cuLaunchKernelEx").out, "detshim_sort_by_counting");
+  for (const std::string hint : {"8", "16", "17", "18"})
+    CHECK_HAS(probe(kContext + "attribute " + hint + " call cuLaunchKernelEx").out,
+              "detshim_sort_by_counting");
 }
 
 BOOST_AUTO_TEST_CASE(what_cannot_be_replaced_runs_as_it_is_and_is_reported) {

@@ -384,6 +384,8 @@ int cuGetProcAddress_v2(const char* name, void** function, int version, std::uin
       {"cuGraphKernelNodeSetParams", {12000, "_v2"}},
       {"cuGraphExecKernelNodeSetParams", {12000, "_v2"}},
       {"cuGraphAddNode", {12030, "_v2"}},
+      {"cuGraphAddNode", {13040, "_v3"}},
+      {"cuGraphNodeSetParams", {13040, "_v2"}},
       {"cuCtxCreate", {3020, "_v2"}},
       {"cuCtxCreate", {11040, "_v3"}},
       {"cuCtxCreate", {12050, "_v4"}},

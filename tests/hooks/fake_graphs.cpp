@@ -89,6 +89,11 @@ int cuGraphAddNode(Node** node, Graph* graph, Node** dependencies, std::size_t c
   return add(node, graph, dependencies, count, general->kernel);
 }
 int cuGraphNodeSetParams(Node* node, const GeneralDescription* general) { return node->set(general->kernel); }
+[[gnu::alias("cuGraphAddNode_v2")]] decltype(cuGraphAddNode_v2) cuGraphAddNode_v3;
+[[gnu::alias("cuGraphNodeSetParams")]] decltype(cuGraphNodeSetParams) cuGraphNodeSetParams_v2;
+int cuGraphNodeGetParams(Node* node, GeneralDescription* general) {
+  return *general = {{}, node->description}, 0;
+}
 int cuGraphExecNodeSetParams(Executable* executable, Node* node, const GeneralDescription* general) {
   return step_of(executable, node).kernel = general->kernel.kernel, 0;
 }

@@ -31,7 +31,7 @@ BOOST_AUTO_TEST_CASE(every_way_to_set_a_node_redirects_it) {
     CHECK_HAS(probe(kContext + steps, "DETSHIM_MODE=audit").out, "graph runs: " + kOriginal + "\n");
     ++checked;
   }
-  BOOST_TEST(checked == 10);
+  BOOST_TEST(checked == 12);
 }
 
 BOOST_AUTO_TEST_CASE(the_program_sees_the_graph_that_it_made) {

@@ -164,7 +164,7 @@ class Probe {
     void* last = node_;
     const std::size_t count = last ? 1 : 0;
     CUlaunchAttributeValue value{.cooperative = 1};
-    if (symbol == "cuGraphAddNode_v2")
+    if (symbol.starts_with("cuGraphAddNode_v"))
       return call(function, &node_, graph_, &last, nullptr, count, description);
     if (symbol.starts_with("cuGraphAdd")) return call(function, &node_, graph_, &last, count, description);
     if (symbol.starts_with("cuGraphExec")) return call(function, executable_, node_, description);
@@ -182,6 +182,9 @@ class Probe {
     for (void* node : nodes) {
       CUDA_KERNEL_NODE_PARAMS_v2 read{};
       call(find("cuGraphKernelNodeGetParams_v2"), node, &read);
+      CUgraphNodeParams general{};
+      call(find("cuGraphNodeGetParams"), node, &general);
+      if (general.kernel.func != read.func) std::printf(" (two answers)");
       std::printf(" %s(%ld)", reinterpret_cast<FakeKernel*>(read.func)->symbol,
                   *static_cast<long*>(read.kernelParams[1]));
     }

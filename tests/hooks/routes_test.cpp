@@ -74,6 +74,13 @@ BOOST_AUTO_TEST_CASE(a_newer_cuda_version_keeps_known_hooks_and_reports_a_new_ab
   CHECK_HAS(output.err, "cuCtxCreate: its form for CUDA version 14000 is unknown");
 }
 
+BOOST_AUTO_TEST_CASE(looking_a_new_abi_up_stops_no_job) {
+  const std::string look_up = "route cuGetProcAddress_v2 version 14000 owner cuCtxCreate_v4 ";
+  CHECK_HAS(probe(look_up + kContext + kLaunch, "DETSHIM_MODE=strict").err, "every kernel was deterministic");
+  CHECK_LACKS(probe(kContext + look_up + "call cuCtxCreate_v4", "DETSHIM_MODE=strict", 86).out,
+              "cuCtxCreate_v5");
+}
+
 BOOST_AUTO_TEST_CASE(each_caller_keeps_its_own_runtime_and_a_launch_counts_once) {
   for (const std::string first : {"", "global libcudart.so.13 "}) {
     const Output output =

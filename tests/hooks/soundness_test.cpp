@@ -93,8 +93,30 @@ BOOST_AUTO_TEST_CASE(a_redirect_on_another_release_must_first_agree_with_the_ori
   CHECK_LACKS(launch_from("tensorflow-2.22.1", ""), "verified");
   CHECK_HAS(launch_from("tensorflow-2.2.0", ""), "verified         1");
   CHECK_HAS(launch_from("tensorflow_io-2.22.0", ""), "verified         1");
-  CHECK_HAS(launch_from("tensorflow-2.23.0", "call cuStreamBeginCapture_v2 "),
-            "is known to fit only tensorflow 2.14.0 and");
+  CHECK_HAS(launch_from("tensorflow-2.23.0", "call cuStreamBeginCapture_v2 "), "does not list this release");
+}
+
+BOOST_AUTO_TEST_CASE(a_pass_entry_hides_no_float_atomic_of_a_release_that_it_does_not_list) {
+  const auto summary_on = [](const std::string& release, const std::string& kernel) {
+    const TemporaryFolder site;
+    for (const std::string& folder : {std::string("/acme"), "/" + release + ".dist-info"})
+      std::filesystem::create_directory(site.path() + folder);
+    const std::string library = site.path() + "/acme/libacme.so";
+    std::filesystem::copy(fake("libuser12.so"), library);
+    const std::string entry =
+        site.write("a.toml",
+                   "format = 1\n[[signature]]\nid = 'a'\ndescription = 'fine'\npattern = '*'\n"
+                   "remedy = 'pass'\nverified = ['acme 1.9-1.12']");
+    return probe(kContext + "load " DETSHIM_SCAN_FIXTURE ".cubin name " + kernel + " enter " + library,
+                 "DETSHIM_DB=" + entry)
+        .err;
+  };
+  for (const std::string release : {"acme-1.9.0", "acme_gpu-1.10.2", "acme-1.12.0+cu130"})
+    CHECK_HAS(summary_on(release, "nondeterministic_f32"), "vouched          1  a: fine");
+  for (const std::string release : {"acme-1.8.0", "acme-1.13.0", "acme-2.10.0"}) {
+    CHECK_HAS(summary_on(release, "nondeterministic_f32"), "NOT FIXED        1  nondeterministic_f32");
+    CHECK_HAS(summary_on(release, "suspect_lock"), "vouched          1  a: fine");
+  }
 }
 
 }  // namespace detshim::test

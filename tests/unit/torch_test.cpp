@@ -199,6 +199,11 @@ BOOST_AUTO_TEST_CASE(padding_gradients_go_to_the_pixel_that_was_copied) {
                      {bytes_of(0L), bytes_of(data.data()), bytes_of(kWidth), bytes_of(left), bytes_of(right)},
                      shape) == reflected,
           boost::test_tools::per_element());
+      BOOST_TEST(magnitudes("(anonymous namespace)::reflection_pad1d_backward_flat<double>()",
+                            {bytes_of(0L), bytes_of(data.data()), bytes_of(kWidth), bytes_of(left),
+                             bytes_of(length), bytes_of(1L)},
+                            {{7, 1, 1}, {256, 1, 1}}) == reflected,
+                 boost::test_tools::per_element());
       BOOST_TEST(magnitudes("replication_pad_backward_kernel<double>()",
                             {accessor(nullptr, {1, 1, kWidth}, {kWidth, kWidth, 1}),
                              accessor(data.data(), {1, 1, length}, {length, length, 1}),
@@ -206,6 +211,24 @@ BOOST_AUTO_TEST_CASE(padding_gradients_go_to_the_pixel_that_was_copied) {
                             shape) == replicated,
                  boost::test_tools::per_element());
     }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(scattered_rows_follow_their_strides_in_bytes_or_elements) {
+  // Three rows of two values, four apart, go to two rows that are three apart.
+  const std::vector<double> data = counting(12);
+  const Numbers ids{1, 0, 1};
+  const std::vector<double> expected{5, 6, 0, 1 + 9, 2 + 10};
+  const auto with = [&](const std::string& width, long unit) {
+    return std::vector{bytes_of(0L), bytes_of(data.data()), bytes_of(ids.data()), bytes_of(3),  width,
+                       bytes_of(2L), bytes_of(3 * unit),    bytes_of(4 * unit),   bytes_of(32), bytes_of(8)};
+  };
+  for (const std::string name : {"_add_kernel<", "_kernel<at::native::ScatterAddOp, "}) {
+    BOOST_TEST(magnitudes("tma_scatter" + name + "double, long>()", with(bytes_of(2), 1)) == expected,
+               boost::test_tools::per_element());
+    BOOST_TEST(
+        magnitudes("vectorized_scatter" + name + "16, double, long>()", with(bytes_of(16L), 8)) == expected,
+        boost::test_tools::per_element());
   }
 }
 

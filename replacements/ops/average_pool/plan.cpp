@@ -30,6 +30,16 @@ Plan plan_pooling(DType dtype, const PooledVolumes& volumes, bool is_flat, const
   return joined(std::move(plans));
 }
 
+// 0 for none.
+int divisor_of(const Arguments& arguments) {
+  if (arguments.has("divisor")) return static_cast<int>(arguments.integer("divisor"));
+  if (!arguments.flag("has_divisor")) return 0;
+  const double real = arguments.real("real_divisor");
+  if (!(real >= -0x1p30 && real <= 0x1p30) || real == 0 || real != static_cast<int>(real))
+    throw Declined("its divisor is not a whole number of at most 2^30");
+  return static_cast<int>(real);
+}
+
 }  // namespace
 
 Plan plan_adaptive_average_grad(const Arguments& arguments) {
@@ -45,7 +55,7 @@ Plan plan_average_pool_grad(const Arguments& arguments) {
   if (volumes.out.axes.size() != 4 || volumes.data.axes.size() != 4) decline_sizes();
   volumes.slabs =
       torch::slabs_of(arguments.count("first_frame"), arguments.shape().grid[2], volumes.data.axes[1].size);
-  const auto divisor = static_cast<int>(arguments.integer("divisor"));
+  const int divisor = divisor_of(arguments);
   return plan_pooling(arguments.dtype("dtype"), volumes, false,
                       [&](PooledAxis& axis, int from_last, int windows) {
                         const auto along = [&](const std::string& name) {

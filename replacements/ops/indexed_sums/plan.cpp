@@ -86,6 +86,23 @@ Plan plan_index_multiply(const Arguments& arguments) { return plan_indexed(argum
 Plan plan_strided_scatter_add(const Arguments& arguments) { return plan_scattered(arguments, false); }
 Plan plan_strided_scatter_multiply(const Arguments& arguments) { return plan_scattered(arguments, true); }
 
+Plan plan_row_scatter_add(const Arguments& arguments) {
+  const DType dtype = arguments.dtype("dtype");
+  const auto in_elements = [&](const char* name) {
+    const std::int64_t unit = arguments.option("unit") == "bytes" ? size_of(dtype) : 1;
+    if (arguments.count(name) % unit != 0) decline_sizes();
+    return arguments.count(name) / unit;
+  };
+  return plan_strided_scatter(dtype, {.axes = {{in_elements("width"), {1, 1, 0}},
+                                               {arguments.count("rows"), {0, in_elements("data_stride"), 1}}},
+                                      .segments = arguments.count("segments"),
+                                      .segment_stride = in_elements("out_stride"),
+                                      .out = arguments.pointer("out"),
+                                      .data = arguments.pointer("data"),
+                                      .ids = arguments.pointer("ids"),
+                                      .index = arguments.dtype("index")});
+}
+
 Plan plan_strided_bincount(const Arguments& arguments) {
   const torch::Tensor out = torch::read_tensor_info(arguments.structure("out"));
   const torch::Tensor data = torch::read_tensor_info(arguments.structure("data"));

@@ -39,6 +39,15 @@ inline constexpr ReplacementSpec strided_scatter_multiply{
     .checks_its_sizes = true,
 };
 
+inline constexpr ReplacementSpec row_scatter_add{
+    .summary =
+        "`out[ids[r], :] += data[r, :]`, for rows that need not lie side by side. `unit` is that of the "
+        "width and the strides",
+    .options = {kRealType, kIndexType, {"unit", {"bytes", "elements"}}},
+    .arguments = {{Kind::integer, {"rows", "width", "segments", "out_stride", "data_stride"}},
+                  {Kind::pointer, {"ids", "data", "out"}}},
+};
+
 inline constexpr ReplacementSpec strided_bincount{
     .summary = "PyTorch's weighted `bincount`. `out`, `data` and `ids` are `TensorInfo`s",
     .options = {kWideType, {"index", {"i8", "i16", "i32", "i64"}}},

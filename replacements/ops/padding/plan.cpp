@@ -11,16 +11,9 @@ std::int64_t count_or(const Arguments& arguments, const char* name, std::int64_t
   return arguments.has(name) ? arguments.small_count(name) : otherwise;
 }
 
-// The grid's last two sizes say how many channels and images the launch takes.
-Plan plan_padding(const Arguments& arguments, bool reflects, const Tensor& out, const Tensor& data) {
-  const DType dtype = arguments.dtype("dtype");
-  const auto taken = [&](const Tensor& tensor) {
-    return narrowed(
-        narrowed(tensor, dtype, 0, count_or(arguments, "first_image", 0), arguments.shape().grid[2]), dtype,
-        1, count_or(arguments, "first_channel", 0), arguments.shape().grid[1]);
-  };
+Plan plan_whole_padding(const Arguments& arguments, bool reflects, const Tensor& out, const Tensor& data) {
   return plan_separable<PaddingGradient>(
-      dtype, taken(out), taken(data), [&](PaddedAxis& axis, int from_last) {
+      arguments.dtype("dtype"), out, data, [&](PaddedAxis& axis, int from_last) {
         const std::int64_t before = arguments.integer(std::array{"left", "top", "front"}[from_last]);
         const std::int64_t after = axis.resized - axis.size - before;
         if (std::max({before, -before, std::int64_t{axis.size}}) >= 1 << 29 ||
@@ -31,7 +24,26 @@ Plan plan_padding(const Arguments& arguments, bool reflects, const Tensor& out, 
       });
 }
 
+// The grid's last two sizes say how many channels and images the launch takes.
+Plan plan_padding(const Arguments& arguments, bool reflects, const Tensor& out, const Tensor& data) {
+  const DType dtype = arguments.dtype("dtype");
+  const auto taken = [&](const Tensor& tensor) {
+    return narrowed(
+        narrowed(tensor, dtype, 0, count_or(arguments, "first_image", 0), arguments.shape().grid[2]), dtype,
+        1, count_or(arguments, "first_channel", 0), arguments.shape().grid[1]);
+  };
+  return plan_whole_padding(arguments, reflects, taken(out), taken(data));
+}
+
 }  // namespace
+
+Plan plan_row_reflection_grad(const Arguments& arguments) {
+  const auto rows = [&](const char* array, const char* width) {
+    return torch::contiguous(arguments.pointer(array),
+                             {1, arguments.small_count("rows"), arguments.small_count(width)});
+  };
+  return plan_whole_padding(arguments, true, rows("out", "width"), rows("data", "data_width"));
+}
 
 Plan plan_pad_grad(const Arguments& arguments) {
   return plan_padding(arguments, arguments.option("edge") == "reflect",

@@ -25,4 +25,10 @@ inline constexpr ReplacementSpec flat_reflection_grad{
                    kOptional}},
 };
 
+inline constexpr ReplacementSpec row_reflection_grad{
+    .summary = "the gradient of reflection padding of contiguous rows, whatever the grid",
+    .options = {kRealType},
+    .arguments = {{Kind::integer, {"rows", "width", "left", "data_width"}}, {Kind::pointer, {"data", "out"}}},
+};
+
 }  // namespace detshim::specs
