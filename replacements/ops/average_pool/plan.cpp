@@ -35,7 +35,8 @@ int divisor_of(const Arguments& arguments) {
   if (arguments.has("divisor")) return static_cast<int>(arguments.integer("divisor"));
   if (!arguments.flag("has_divisor")) return 0;
   const double real = arguments.real("real_divisor");
-  if (!(real >= -0x1p30 && real <= 0x1p30) || real == 0 || real != static_cast<int>(real))
+  const bool fits = real >= -0x1p30 && real <= 0x1p30;  // and is no NaN
+  if (!fits || real == 0 || real != static_cast<int>(real))
     throw Declined("its divisor is not a whole number of at most 2^30");
   return static_cast<int>(real);
 }
