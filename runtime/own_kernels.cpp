@@ -70,7 +70,8 @@ CUfunction OwnKernels::find(KernelName name) const {
   hash.add("detshim");
   for (const std::string_view part : name) hash.add("_").add(part);
   if (CUfunction kernel = slots_[place_of(hash.value())].kernel) return kernel;
-  throw DriverError(CUDA_ERROR_NOT_FOUND, fmt::format("there is no kernel detshim_{}", fmt::join(name, "_")));
+  throw DriverError(CUDA_ERROR_NOT_FOUND,
+                    fmt::format("there is no kernel detshim_{}", fmt::join(name.begin(), name.end(), "_")));
 }
 
 std::size_t OwnKernels::place_of(std::uint64_t hash) const {
