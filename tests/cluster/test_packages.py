@@ -69,7 +69,8 @@ class Packages(InstalledTest):
         compiler = f"{tools}/bin/x86_64-conda-linux-gnu-c++ -std=c++20 -pthread {includes}"
         hooks = ROOT / "tests/hooks"
         self.shell(
-            f"{compiler} {hooks}/probe.cpp -ldl -o probe && {compiler} {hooks}/fake_driver.cpp -ldl -shared -fPIC "
+            f"{compiler} {hooks}/probe.cpp -ldl -o probe && {compiler} {hooks}/fake_driver.cpp "
+            f"{hooks}/fake_graphs.cpp -ldl -shared -fPIC "
             f"-Wl,-Bsymbolic,-soname=libcuda.so.1,--version-script={hooks}/fake_driver.map -o libcuda.so.1"
         )
         self.assertIn(REDIRECTED, self.shell(f"LD_PRELOAD=$PWD/tarball/lib/libdetshim.so {loader} ./probe {STEPS}"))
