@@ -20,6 +20,7 @@
 #include "gpu_code/cubin.h"
 #include "gpu_code/image.h"
 #include "gpu_code/ptx_scan.h"
+#include "kernel_db/releases.h"
 #include "rewrite/analysis/planner.h"
 
 namespace detshim::cli {
@@ -175,26 +176,24 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     });
   };
   for_each_image([&](std::size_t index) {
-    scan_image((*images)[index],
-               [&](const ScannedKernel& kernel) {
-                 const std::uint64_t hash = Hash().add(kernel.code).value();
-                 const std::scoped_lock lock(mutex);
-                 if (kernel.finding.verdict != Verdict::clean) {
-                   std::size_t& image =
-                       first_images.try_emplace(std::string(kernel.symbol), index).first->second;
-                   image = std::min(image, index);
-                 }
-                 auto known = found.find(kernel.symbol);
-                 if (known == found.end()) known = found.try_emplace(std::string(kernel.symbol)).first;
-                 auto& [finding, hashes] = known->second[kernel.parameter_sizes];
-                 hashes.insert(hash);
-                 // The threads' order must not pick the reason.
-                 const bool sorts_first = finding.verdict == kernel.finding.verdict &&
-                                          std::strcmp(kernel.finding.reason, finding.reason) < 0;
-                 if (sorts_first) finding = kernel.finding;
-                 finding.worsen(kernel.finding);
-               },
-               architecture);
+    const auto merge = [&](const ScannedKernel& kernel) {
+      const std::uint64_t hash = Hash().add(kernel.code).value();
+      const std::scoped_lock lock(mutex);
+      if (kernel.finding.verdict != Verdict::clean) {
+        std::size_t& image = first_images.try_emplace(std::string(kernel.symbol), index).first->second;
+        image = std::min(image, index);
+      }
+      auto known = found.find(kernel.symbol);
+      if (known == found.end()) known = found.try_emplace(std::string(kernel.symbol)).first;
+      auto& [finding, hashes] = known->second[kernel.parameter_sizes];
+      hashes.insert(hash);
+      // The threads' order must not pick the reason.
+      const bool sorts_first =
+          finding.verdict == kernel.finding.verdict && std::strcmp(kernel.finding.reason, finding.reason) < 0;
+      if (sorts_first) finding = kernel.finding;
+      finding.worsen(kernel.finding);
+    };
+    scan_image((*images)[index], merge, architecture);
   });
   const std::size_t first = kernels.size();
   for (const auto& [symbol, layouts] : found) {
@@ -215,6 +214,17 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
   for_each_image([&](std::size_t index) {
     if (!left[index].empty()) try_rewriting((*images)[index], architecture, left[index]);
   });
+}
+
+void mark_other_releases(std::vector<KernelInFile>& kernels) {
+  // Each answer takes a look through a folder.
+  std::map<std::pair<std::string_view, const Signature*>, bool> known;
+  for (KernelInFile& kernel : kernels) {
+    if (!kernel.match.signature) continue;
+    const auto [answer, is_new] = known.try_emplace({kernel.file, kernel.match.signature});
+    if (is_new) answer->second = is_unlisted(*kernel.match.signature, kernel.file);
+    kernel.is_of_other_release = answer->second;
+  }
 }
 
 // Links to folders are not followed, and a file with several names is listed once.
@@ -256,6 +266,7 @@ Survey survey(const Database& database, const std::vector<std::string>& paths,
         print_error(result.errors.emplace_back(fmt::format("{}: {}", file, error)));
     }
   }
+  mark_other_releases(result.kernels);
   return result;
 }
 

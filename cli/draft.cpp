@@ -9,7 +9,6 @@
 
 #include "cli/binaries.h"
 #include "cli/commands.h"
-#include "kernel_db/releases.h"
 
 namespace detshim::cli {
 namespace {
@@ -154,8 +153,8 @@ int db_draft(const Database& database, const Paths& libraries) {
   std::map<std::string, Kernels> families;
   for (const KernelInFile& kernel : found.kernels) {
     families[family_of(kernel.symbol)].push_back(&kernel);
-    if (kernel.remedy() == "redirect" && std::filesystem::exists(kernel.file) &&
-        seen.insert(kernel.match.signature).second && is_unlisted(*kernel.match.signature, kernel.file))
+    if (kernel.remedy() == "redirect" && kernel.is_of_other_release && std::filesystem::exists(kernel.file) &&
+        seen.insert(kernel.match.signature).second)
       draft.add_unlisted(*kernel.match.signature);
     if (kernel.match.drifted && drifts.emplace(kernel.match.signature, kernel.parameter_sizes).second) {
       fmt::print(stderr, "detshim: {} drifted: {}\n", printable(kernel.match.signature->id),

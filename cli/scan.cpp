@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/program_driver.h"
 #include "cli/scan_json.h"
-#include "kernel_db/releases.h"
+#include "formats/setting_values.h"
 
 namespace detshim::cli {
 namespace {
@@ -21,12 +21,11 @@ std::optional<int> local_architecture() try {
 
 std::optional<int> architecture_named(const std::string& name) {
   if (name.empty()) return local_architecture();
-  std::string plain;
-  for (const unsigned char c : trimmed(name)) plain += static_cast<char>(std::tolower(c));
-  if (plain == "all") return std::nullopt;
-  for (const char* part : {"sm_", "sm", "compute_", "."}) plain = replaced(plain, part, "");
-  if (plain.ends_with('a') || plain.ends_with('f')) plain.pop_back();
-  if (const auto number = size_named(plain); number >= 30U && number < 200U)
+  std::string digits = plain(name);
+  if (digits == "all") return std::nullopt;
+  for (const char* part : {"sm_", "sm", "compute_", "."}) digits = replaced(digits, part, "");
+  if (digits.ends_with('a') || digits.ends_with('f')) digits.pop_back();
+  if (const auto number = size_named(digits); number >= 30U && number < 200U)
     return static_cast<int>(number.value());
   throw std::invalid_argument(
       fmt::format("--arch is '{}'. Give one such as 90, sm_90 or 9.0, or 'all'", name));
@@ -40,15 +39,6 @@ std::string stem_of(const std::string& family) {
 
 // "tf.bias_grad" for "tf.bias_grad.nhwc".
 std::string group_of(const std::string& id) { return id.substr(0, id.find('.', id.find('.') + 1)); }
-
-// Each answer takes a look through a folder.
-bool is_of_other_release(const KernelInFile& kernel) {
-  static std::map<std::pair<std::string, const Signature*>, bool> known;
-  const Signature& signature = *kernel.match.signature;
-  const auto [answer, is_new] = known.try_emplace({kernel.file, &signature});
-  if (is_new) answer->second = is_unlisted(signature, kernel.file);
-  return answer->second;
-}
 
 struct Row {
   int kernels = 0;
@@ -73,9 +63,9 @@ void add_to(Rows& rows, const KernelInFile& kernel) {
   const Signature* signature = kernel.match.signature;
   Row& row =
       rows[{kernel.lacks_remedy(), kernel.remedy(), signature ? group_of(signature->id) : stem_of(family),
-            kernel.match.drifted                       ? ", layout differs"
-            : signature && is_of_other_release(kernel) ? ", other release"
-                                                       : ""}];
+            kernel.match.drifted         ? ", layout differs"
+            : kernel.is_of_other_release ? ", other release"
+                                         : ""}];
   ++row.kernels;
   row.verdict = std::max(row.verdict, kernel.verdict);
   row.families.insert(family);

@@ -18,6 +18,7 @@ struct KernelInFile {
   std::uint64_t code_hash;
   Match match{};
   bool is_rewritable = false;
+  bool is_of_other_release = false;  // than those that its signature lists
 
   // "redirect", "rewrite", "allowed" (by a signature), "not needed" or "none".
   [[nodiscard]] std::string_view remedy() const {

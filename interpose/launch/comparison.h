@@ -13,8 +13,8 @@ namespace detshim {
 
 struct Comparison {
   std::optional<std::string> difference{};  // beyond rounding
-  bool has_changed = false;                 // a launch that changes nothing shows nothing
-  std::string doubt{};                      // why a difference that it has seen need not be a fault
+  bool has_changed = false;  // for a redirect's trial, where a launch that changes nothing shows nothing
+  std::string doubt{};       // why a difference that it has seen need not be a fault
 };
 
 // For a plan with footprints. The copies are kept on the host, because the framework may hold all the GPU's

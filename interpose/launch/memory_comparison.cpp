@@ -131,7 +131,7 @@ Comparison compare_memory(const Plan& plan, Queue& queue, const std::function<CU
     afresh(run_original);
     return {std::move(difference)};
   }
-  return {.has_changed = true};
+  return {};
 }
 
 }  // namespace detshim
