@@ -1,9 +1,9 @@
 // Which CUDA drivers detshim works with. Versions are as cuDriverGetVersion gives them.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <string>
+
+#include "base/formatted.h"
 
 namespace detshim {
 
@@ -13,11 +13,11 @@ inline constexpr const char* kDriverFile = "libcuda.so.1";
 inline constexpr int kOldestDriver = 12040;
 
 inline std::string cuda_release(int version) {
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+  return formatted("{}.{}", version / 1000, version % 1000 / 10);
 }
 
 inline std::string driver_too_old(int version, int needed) {
-  return fmt::format(
+  return formatted(
       "the NVIDIA driver is for CUDA {}, and this build of detshim needs one for CUDA {} or later",
       cuda_release(version), cuda_release(needed));
 }

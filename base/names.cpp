@@ -1,11 +1,12 @@
 #include "base/names.h"
 
 #include <cxxabi.h>
-#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>
 #include <memory>
+
+#include "base/formatted.h"
 
 namespace detshim {
 namespace {
@@ -51,7 +52,7 @@ std::string printable(std::string_view text) {
     if (c >= ' ' && c <= '~') {
       result += static_cast<char>(c);
     } else {
-      result += fmt::format("\\x{:02x}", c);
+      result += formatted("\\x{:02x}", c);
     }
   }
   return result;

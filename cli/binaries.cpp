@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "cli/commands.h"
 #include "cli/scan_json.h"
 #include "gpu_code/cubin.h"
@@ -65,7 +66,7 @@ std::vector<Bytes> data_sections(Bytes file) {
   std::size_t total = 0;
   for (Elf_Scn* scn = elf_nextscn(elf.get(), nullptr); scn; scn = elf_nextscn(elf.get(), scn)) {
     GElf_Shdr section{};
-    if (!gelf_getshdr(scn, &section)) throw ScanError(fmt::format("it is corrupt: {}", elf_errmsg(-1)));
+    if (!gelf_getshdr(scn, &section)) throw ScanError(formatted("it is corrupt: {}", elf_errmsg(-1)));
     if (section.sh_type != SHT_PROGBITS || (section.sh_flags & SHF_EXECINSTR)) continue;
     sections.push_back(slice(file, section.sh_offset, section.sh_size, "a section"));
     total += section.sh_size;
@@ -233,7 +234,7 @@ void list_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector<s
   std::error_code error;
   const std::set<fs::directory_entry> entries(fs::directory_iterator(folder, error),
                                               fs::directory_iterator{});
-  if (error) print_error(result.errors.emplace_back(fmt::format("{}: {}", folder.string(), error.message())));
+  if (error) print_error(result.errors.emplace_back(formatted("{}: {}", folder.string(), error.message())));
   for (const fs::directory_entry& entry : entries) {
     if (entry.is_directory(error) && !entry.is_symlink(error)) list_folder(entry, seen, files, result);
     if (entry.is_regular_file(error) && seen.insert(fs::canonical(entry, error)).second)
@@ -263,7 +264,7 @@ Survey survey(const Database& database, const std::vector<std::string>& paths,
         errors.insert(error.what());
       }
       for (const std::string& error : errors)
-        print_error(result.errors.emplace_back(fmt::format("{}: {}", file, error)));
+        print_error(result.errors.emplace_back(formatted("{}: {}", file, error)));
     }
   }
   mark_other_releases(result.kernels);

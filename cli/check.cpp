@@ -1,6 +1,7 @@
 // detshim check.
 #include <algorithm>
 
+#include "base/formatted.h"
 #include "base/names.h"
 #include "cli/comparison.h"
 #include "cli/hunt.h"
@@ -32,12 +33,12 @@ std::string symbol_of(const Event& event) { return event.kernel->substr(0, event
 std::string describe_kernel(const std::optional<Mismatch>& mismatch) {
   if (!mismatch) return "no other kernel";
   const std::string symbol = symbol_of(mismatch->event);
-  return fmt::format("{} ({})", demangle(symbol), mismatch->event.kernel->substr(symbol.size() + 1));
+  return formatted("{} ({})", demangle(symbol), mismatch->event.kernel->substr(symbol.size() + 1));
 }
 
 std::string describe_place(const Mismatch& mismatch) {
-  return fmt::format("after {}{}", launches(mismatch.launches_before),
-                     mismatch.event.rank->empty() ? "" : ", in rank " + *mismatch.event.rank);
+  return formatted("after {}{}", launches(mismatch.launches_before),
+                   mismatch.event.rank->empty() ? "" : ", in rank " + *mismatch.event.rank);
 }
 
 // What can be told without a hunt.
@@ -45,19 +46,19 @@ std::optional<Cause> cause_in(const Comparison& found) {
   std::vector<Cause> causes;
   if (const auto upload = found.uploads.earliest()) {
     causes.push_back({"data",
-                      fmt::format("The data sent to the GPU already differed: {} bytes, {}.",
-                                  upload->event.size, describe_place(*upload)),
+                      formatted("The data sent to the GPU already differed: {} bytes, {}.",
+                                upload->event.size, describe_place(*upload)),
                       kSeedAdvice, upload->launches_before});
   }
   if (const auto seed = found.seeds.earliest()) {
     causes.push_back({"data",
-                      fmt::format("The data sent to the GPU already differed: the seed of {}, {}.",
-                                  family_of(symbol_of(seed->event)), describe_place(*seed)),
+                      formatted("The data sent to the GPU already differed: the seed of {}, {}.",
+                                family_of(symbol_of(seed->event)), describe_place(*seed)),
                       kSeedAdvice, seed->launches_before});
   }
   if (const auto kernel = found.kernels.earliest()) {
     causes.push_back({"kernel_choice",
-                      fmt::format("Different kernels were chosen, {}.", describe_place(*kernel)),
+                      formatted("Different kernels were chosen, {}.", describe_place(*kernel)),
                       kChoiceAdvice,
                       kernel->launches_before,
                       {describe_kernel(found.kernels[0]), describe_kernel(found.kernels[1])}});
@@ -70,19 +71,18 @@ Cause cause_after_hunt(const Comparison& found, const Trace& hunt) {
   if (!hunt.finds.empty()) {
     const Find& first = hunt.finds[0];
     return {"kernel",
-            fmt::format("The same inputs gave different outputs, first in {}.", family_of(first.symbol)), "",
+            formatted("The same inputs gave different outputs, first in {}.", family_of(first.symbol)), "",
             first.launch - 1};
   }
   if (const auto& upload = found.upload_order) {
     return {"data",
-            fmt::format("The data sent to the GPU came in another order: {} bytes, {}.", upload->event.size,
-                        describe_place(*upload)),
+            formatted("The data sent to the GPU came in another order: {} bytes, {}.", upload->event.size,
+                      describe_place(*upload)),
             kSeedAdvice, upload->launches_before};
   }
-  return {
-      "unknown",
-      fmt::format("No cause was found{}.", hunt.failure.empty() ? "" : ", and in the hunt " + hunt.failure),
-      kLastAdvice};
+  return {"unknown",
+          formatted("No cause was found{}.", hunt.failure.empty() ? "" : ", and in the hunt " + hunt.failure),
+          kLastAdvice};
 }
 
 struct Outcome {
@@ -100,8 +100,8 @@ Outcome run_and_compare(const InspectionOptions& options) {
   Outcome outcome;
   const auto run = [&] {
     Trace trace = run_traced(options.command, {Inspection::Kind::check, options.most_launches},
-                             fmt::format("run {} of {}", ++outcome.runs, options.runs));
-    if (!trace.failure.empty()) outcome.failure = fmt::format("in run {}, {}", outcome.runs, trace.failure);
+                             formatted("run {} of {}", ++outcome.runs, options.runs));
+    if (!trace.failure.empty()) outcome.failure = formatted("in run {}, {}", outcome.runs, trace.failure);
     return trace;
   };
   const Trace first = run();
@@ -153,17 +153,17 @@ Json json_of(const Outcome& outcome) {
 
 void print(const Outcome& outcome) {
   if (!outcome.result) {
-    say(fmt::format("Identical: {} runs read the same {} back from the GPU, in {}{}.", outcome.runs,
-                    counted(outcome.results, "result"), outcome.reached_limit ? "their first " : "",
-                    launches(outcome.launches)));
+    say(formatted("Identical: {} runs read the same {} back from the GPU, in {}{}.", outcome.runs,
+                  counted(outcome.results, "result"), outcome.reached_limit ? "their first " : "",
+                  launches(outcome.launches)));
     return;
   }
-  say(fmt::format("Different: runs 1 and {} read other results back from the GPU, first {}.", outcome.runs,
-                  describe_place(*outcome.result)));
+  say(formatted("Different: runs 1 and {} read other results back from the GPU, first {}.", outcome.runs,
+                describe_place(*outcome.result)));
   say(outcome.cause.text);
   if (const auto& [first, other] = outcome.cause.kernels; !first.empty()) {
-    say(fmt::format("  run 1: {}", first));
-    say(fmt::format("  run {}: {}", outcome.runs, other));
+    say(formatted("  run 1: {}", first));
+    say(formatted("  run {}: {}", outcome.runs, other));
   }
   say(outcome.cause.advice);
   print_finds(outcome.hunt);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/formatted.h"
 #include "cli/binaries.h"
 #include "cli/commands.h"
 #include "formats/setting_values.h"
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string remedy_of(const Signature& signature) {
-  if (signature.remedy == Remedy::redirect) return fmt::format("redirect to {}", signature.replacement->name);
+  if (signature.remedy == Remedy::redirect) return formatted("redirect to {}", signature.replacement->name);
   return std::string(name_of(signature.remedy));
 }
 
@@ -71,8 +72,8 @@ void show_nearest(const Database& database, const std::string& name) {
   }
   constexpr std::size_t kMoreThanChance = 20;
   if (!nearest || best.matched < std::min(kMoreThanChance, nearest->pattern.text().size() / 2)) return;
-  say(fmt::format("nearest miss: {} ({}) wants '{}' where the name has '{}'", nearest->id, nearest->source,
-                  best.wanted, best.found));
+  say(formatted("nearest miss: {} ({}) wants '{}' where the name has '{}'", nearest->id, nearest->source,
+                best.wanted, best.found));
 }
 
 // `top` and the folders below it, where they have a .toml file. Links and hidden folders are not followed.
@@ -124,8 +125,8 @@ int db_list(const Database& database, bool as_json) {
     return 0;
   }
   for (const Signature& signature : database.signatures()) {
-    say(fmt::format("{:<34} {:<38} {} [{}]", signature.id, remedy_of(signature), signature.description,
-                    signature.source));
+    say(formatted("{:<34} {:<38} {} [{}]", signature.id, remedy_of(signature), signature.description,
+                  signature.source));
   }
   return 0;
 }
@@ -139,17 +140,17 @@ int db_explain(const Database& database, const std::string& symbol,
     const auto captures = signature.pattern.match(name);
     if (!captures) continue;
     if (!first) first = &signature;
-    say(fmt::format("matches {} ({}): {}", signature.id, signature.source, remedy_of(signature)));
-    for (const auto& [capture, value] : *captures) say(fmt::format("  {} is {}", capture, value));
+    say(formatted("matches {} ({}): {}", signature.id, signature.source, remedy_of(signature)));
+    for (const auto& [capture, value] : *captures) say(formatted("  {} is {}", capture, value));
     if (signature.parameters)
-      say(fmt::format("  if its parameter sizes are [{}]", fmt::join(signature.parameters.value(), ", ")));
+      say(formatted("  if its parameter sizes are [{}]", fmt::join(signature.parameters.value(), ", ")));
   }
   if (!first) say("no signature matches, so a scan of its code decides");
   if (!first || first->remedy == Remedy::report) show_nearest(database, name);
   if (!sizes) return first ? 0 : kFoundSomething;
   const Match match = database.match(name, *sizes);
   if (!match.signature) return kFoundSomething;
-  say(fmt::format(
+  say(formatted(
       "with these sizes, {} applies: {}", match.signature->id,
       match.remedy == Remedy::report ? "report, because " + match.reason : remedy_of(*match.signature)));
   return match.drifted ? kFoundSomething : 0;
@@ -190,17 +191,17 @@ int db_check(Paths signature_paths, const Paths& paths) {
   int unknown = 0;
   for (const KernelInFile& kernel : found.kernels) {
     if (kernel.match.drifted) {
-      drifts.insert(fmt::format("DRIFTED {}: {}", kernel.match.signature->id, kernel.match.reason));
+      drifts.insert(formatted("DRIFTED {}: {}", kernel.match.signature->id, kernel.match.reason));
     } else if (kernel.match.signature) {
       ++matched[kernel.match.signature->id];
     } else if (kernel.lacks_remedy()) {
       ++unknown;
     }
   }
-  for (const auto& [id, count] : matched) say(fmt::format("{:>7}  {}", count, id));
+  for (const auto& [id, count] : matched) say(formatted("{:>7}  {}", count, id));
   for (const std::string& drift : drifts) say(drift);
-  say(fmt::format("{} kernels: {} layouts drifted, and {} flagged kernels have no signature.",
-                  found.kernels.size(), drifts.size(), unknown));
+  say(formatted("{} kernels: {} layouts drifted, and {} flagged kernels have no signature.",
+                found.kernels.size(), drifts.size(), unknown));
   if (unknown > 0 || !drifts.empty()) say("'detshim db draft' writes entries for them.");
   if (!found.errors.empty()) return kBadInput;
   return drifts.empty() && !found.kernels.empty() ? 0 : kFoundSomething;

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/architectures.h"
+#include "base/formatted.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/program_driver.h"
@@ -16,7 +17,7 @@ namespace detshim::cli {
 namespace {
 
 void tell(std::string_view verdict, std::string_view subject, std::string_view text) {
-  say(fmt::format("{:<8}{}: {}", verdict, subject, text));
+  say(formatted("{:<8}{}: {}", verdict, subject, text));
 }
 
 // `examine` returns what it found, or throws the fault.
@@ -57,8 +58,8 @@ std::string examine_gpu(const ProgramDriver& driver, int index) {
   driver.call("cuDeviceGet", &device, index);
   driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
   const int gpu = driver.architecture_of(device);
-  if (!has_code_for(gpu)) throw std::runtime_error(fmt::format("{}: {}", name.data(), no_code_for(gpu)));
-  return fmt::format("{}, sm_{}", name.data(), gpu);
+  if (!has_code_for(gpu)) throw std::runtime_error(formatted("{}: {}", name.data(), no_code_for(gpu)));
+  return formatted("{}, sm_{}", name.data(), gpu);
 }
 
 // In a process of its own, which gets the library as a job does. It tests the installation, not the settings.
@@ -105,7 +106,7 @@ bool passes_gpu_checks(bool has_library) {
     return std::to_string(count);
   });
   for (int index = 0; index < count; ++index)
-    is_well &= passes(fmt::format("GPU {}", index), [&] { return examine_gpu(driver, index); });
+    is_well &= passes(formatted("GPU {}", index), [&] { return examine_gpu(driver, index); });
   return is_well && has_library && passes("self-test", run_self_test);
 }
 
@@ -119,12 +120,11 @@ int doctor() {
   std::ranges::copy(settings.unknown_ids(database), std::back_inserter(mistakes));
   const bool has_library = passes("library", examine_library);
   bool is_well = passes("settings", mistakes,
-                        fmt::format("mode {}, {} MiB of GPU memory in each context",
-                                    kModeNames.at(static_cast<std::size_t>(settings.mode)),
-                                    settings.mode < Mode::audit ? settings.scratch_bytes >> 20 : 0));
-  is_well &=
-      passes("database", database.errors(),
-             fmt::format("{} signatures, hash {:016x}", database.signatures().size(), database.hash()));
+                        formatted("mode {}, {} MiB of GPU memory in each context",
+                                  kModeNames.at(static_cast<std::size_t>(settings.mode)),
+                                  settings.mode < Mode::audit ? settings.scratch_bytes >> 20 : 0));
+  is_well &= passes("database", database.errors(),
+                    formatted("{} signatures, hash {:016x}", database.signatures().size(), database.hash()));
   is_well &= passes_gpu_checks(has_library);
   return is_well && has_library ? 0 : kFoundSomething;
 }

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/formatted.h"
 #include "cli/binaries.h"
 #include "cli/commands.h"
 
@@ -32,7 +33,7 @@ std::string literal(std::string_view text) {
 
 std::string field(const Field& of) {
   if (of.size == 0) return std::to_string(of.parameter);
-  return fmt::format("{{ parameter = {}, offset = {}, size = {} }}", of.parameter, of.offset, of.size);
+  return formatted("{{ parameter = {}, offset = {}, size = {} }}", of.parameter, of.offset, of.size);
 }
 
 std::string id_for(const std::string& family) {
@@ -44,7 +45,7 @@ std::string id_for(const std::string& family) {
 
 std::string entry(const std::string& id, const std::string& description, const std::string& pattern,
                   const std::vector<std::size_t>& sizes) {
-  return fmt::format(
+  return formatted(
       "[[signature]]\nid = {}\ndescription = {}\npattern = {}\nparameters = [{}]\nremedy = \"report\"\n",
       quote(id), quote(description), quote(pattern), fmt::join(sizes, ", "));
 }
@@ -58,7 +59,7 @@ class Draft {
   // The old entry with the new sizes, its redirect commented out.
   void add_drifted(const KernelInFile& kernel) {
     const Signature& old = *kernel.match.signature;
-    entries_ += fmt::format("\n# DRIFTED from {}: {}.\n", printable(old.id), kernel.match.reason);
+    entries_ += formatted("\n# DRIFTED from {}: {}.\n", printable(old.id), kernel.match.reason);
     std::string pattern = old.pattern.text();
     for (const auto& [name, spellings] : old.pattern.captures()) {
       if (captures_.try_emplace(name, spellings).first->second != spellings)
@@ -70,21 +71,21 @@ class Draft {
         "# Check each argument, above all offsets inside a struct. Then use these lines for the remedy "
         "above,\n"
         "# and run a job with DETSHIM_VERIFY=1.\n";
-    entries_ += fmt::format("# remedy = \"redirect\"\n# replacement = \"{}\"\n# grade = \"{}\"\n",
-                            old.replacement->name, old.grade);
+    entries_ += formatted("# remedy = \"redirect\"\n# replacement = \"{}\"\n# grade = \"{}\"\n",
+                          old.replacement->name, old.grade);
     for (const auto& [name, value] : old.options)
-      entries_ += fmt::format("# options.{} = {}\n", name, quote(value));
+      entries_ += formatted("# options.{} = {}\n", name, quote(value));
     for (const auto& [name, place] : old.arguments)
-      entries_ += fmt::format("# arguments.{} = {}\n", name, field(place));
+      entries_ += formatted("# arguments.{} = {}\n", name, field(place));
     std::vector<std::string> checks;
     checks.reserve(old.checks.size());
     for (const auto& [left, right] : old.checks)
-      checks.push_back(fmt::format("[{}, {}]", field(left), field(right)));
-    if (!checks.empty()) entries_ += fmt::format("# checks = [{}]\n", fmt::join(checks, ", "));
+      checks.push_back(formatted("[{}, {}]", field(left), field(right)));
+    if (!checks.empty()) entries_ += formatted("# checks = [{}]\n", fmt::join(checks, ", "));
   }
 
   void add_unlisted(const Signature& signature) {
-    entries_ += fmt::format(
+    entries_ += formatted(
         "\n# {} ({}) does not list this release. Once you have checked that it fits, copy it here\n"
         "# and add the release to `verified`.\n",
         printable(signature.id), printable(signature.source));
@@ -96,7 +97,7 @@ class Draft {
       return !kernel->match.signature && kernel->lacks_remedy();
     };
     const std::string id = id_for(family);
-    const std::string shared = fmt::format("void {}<*", literal(family));
+    const std::string shared = formatted("void {}<*", literal(family));
     const auto fits = [&, pattern = Pattern(shared, {})](const KernelInFile* kernel) {
       return is_uncovered(kernel) && kernel->parameter_sizes == all[0]->parameter_sizes &&
              pattern.match(demangle(kernel->symbol));
@@ -105,7 +106,7 @@ class Draft {
     for (const KernelInFile* kernel : all) {
       if (!is_uncovered(kernel)) continue;
       const std::string name = demangle(kernel->symbol);
-      entries_ += together ? fmt::format("\n# {} kernels, such as {}\n", all.size(), printable(name)) : "\n";
+      entries_ += together ? formatted("\n# {} kernels, such as {}\n", all.size(), printable(name)) : "\n";
       start(id, kernel->reason, together ? shared : literal(name), *kernel);
       if (together) return;
     }
@@ -127,7 +128,7 @@ class Draft {
   void start(const std::string& stem, const std::string& description, const std::string& pattern,
              const KernelInFile& kernel) {
     std::string id = stem;
-    for (int number = 2; !ids_.insert(id).second; ++number) id = fmt::format("{}.{}", stem, number);
+    for (int number = 2; !ids_.insert(id).second; ++number) id = formatted("{}.{}", stem, number);
     has_entry_ = true;
     entries_ += entry(id, description, pattern, kernel.parameter_sizes);
   }

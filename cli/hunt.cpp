@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/formatted.h"
 #include "base/names.h"
 
 namespace detshim::cli {
@@ -10,9 +11,9 @@ namespace {
 
 std::string describe(const Difference& difference) {
   if (difference.values == 0) return "it varied once, and not again while that was measured";
-  return fmt::format("{}{} differ, by up to {:.2g} among values up to {:.2g} (read as {})",
-                     difference.is_partial ? "at least " : "", difference.values, difference.largest,
-                     difference.largest_value, difference.type);
+  return formatted("{}{} differ, by up to {:.2g} among values up to {:.2g} (read as {})",
+                   difference.is_partial ? "at least " : "", difference.values, difference.largest,
+                   difference.largest_value, difference.type);
 }
 
 std::string draft_of(const Find& find) {
@@ -23,7 +24,7 @@ void print_find(const Find& find) {
   constexpr std::size_t kLongestName = 300;
   std::string name = demangle(find.symbol);
   if (name.size() > kLongestName) name = name.substr(0, kLongestName) + "...";
-  say(fmt::format("{} varies, at launch {}", family_of(find.symbol), find.launch));
+  say(formatted("{} varies, at launch {}", family_of(find.symbol), find.launch));
   for (const auto& [label, text] :
        {std::pair("kernel", name),
         {"library", find.library},
@@ -31,7 +32,7 @@ void print_find(const Find& find) {
         {"line", find.python_line},
         {"values", describe(find.difference)},
         {"remedy", find.remedy.empty() ? "detshim has none" : "detshim run " + find.remedy}}) {
-    if (!text.empty()) say(fmt::format("  {:<8} {}", label, text));
+    if (!text.empty()) say(formatted("  {:<8} {}", label, text));
   }
   say("  draft signature:");
   for (const std::string& line : split(draft_of(find), "\n")) say("    " + line);
@@ -50,7 +51,7 @@ void print_finds(const Trace& trace) {
   for (const auto& [why, symbols] : trace.skipped) {
     std::set<std::string> families;
     for (const std::string& symbol : symbols) families.insert(family_of(symbol));
-    say(fmt::format("Not replayed, because {}: {}", why, fmt::join(families, ", ")));
+    say(formatted("Not replayed, because {}: {}", why, fmt::join(families, ", ")));
   }
 }
 
@@ -98,9 +99,9 @@ int hunt(const InspectionOptions& options) {
     print_finds(trace);
     const std::size_t count = trace.finds.size();
     if (trace.replays > 0)
-      say(fmt::format("{} {}. Replayed: {} of {}{}.", count == 0 ? "No" : std::to_string(count),
-                      count > 1 ? "kernels varied" : "kernel varied", trace.replays,
-                      trace.reached_limit ? "the first " : "", launches(trace.launches)));
+      say(formatted("{} {}. Replayed: {} of {}{}.", count == 0 ? "No" : std::to_string(count),
+                    count > 1 ? "kernels varied" : "kernel varied", trace.replays,
+                    trace.reached_limit ? "the first " : "", launches(trace.launches)));
   }
   if (trace.failure.empty()) return trace.finds.empty() ? 0 : kFoundSomething;
   print_error(trace.failure);

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "base/formatted.h"
 #include "cli/commands.h"
 #include "cli/traced_run.h"
 #include "formats/settings.h"
@@ -24,8 +25,8 @@ Paths signature_paths(const Environment& options) {
 void add_setting(CLI::App& command, const Setting& setting, const Settings& defaults,
                  Environment& variables) {
   const std::string usual = setting.text(defaults);
-  const std::string help = fmt::format("{} ({}{})", replaced(setting.help, "`", ""), setting.variable,
-                                       usual.empty() ? "" : ", default " + usual);
+  const std::string help = formatted("{} ({}{})", replaced(setting.help, "`", ""), setting.variable,
+                                     usual.empty() ? "" : ", default " + usual);
   const auto set = [&variables, &setting](const std::string& value) { variables[setting.variable] = value; };
   if (setting.is_switch()) {
     // CLI11 gives a flag without a value as "true".
@@ -34,14 +35,14 @@ void add_setting(CLI::App& command, const Setting& setting, const Settings& defa
     });
     return;
   }
-  const auto set_all = [set](const Paths& values) { set(fmt::format("{}", fmt::join(values, ":"))); };
+  const auto set_all = [set](const Paths& values) { set(formatted("{}", fmt::join(values, ":"))); };
   CLI::Option* option =
       setting.repeats
           ? command.add_option_function<Paths>(setting.flag, set_all, help)->allow_extra_args(false)
           : command.add_option_function<std::string>(setting.flag, set, help);
   // packaging/completion.bash reads the choices from here.
   option->type_name(setting.choices.empty() ? std::string(setting.placeholder)
-                                            : fmt::format("{{{}}}", fmt::join(setting.choices, ",")));
+                                            : formatted("{{{}}}", fmt::join(setting.choices, ",")));
 }
 
 // A job's own statuses must not be taken for the wrapper's.
@@ -154,8 +155,8 @@ int parse_and_run(int argc, char** argv) {
     std::vector<std::string> command = app.get_subcommand(name)->remaining();
     command.insert(command.end(), command.empty() && dashes != end ? dashes + 1 : dashes, end);
     if (command.empty() || command[0].starts_with('-')) {
-      print_error(command.empty() ? fmt::format("name a command: detshim {} [options] -- COMMAND", name)
-                                  : fmt::format("detshim {} has no option {}", name, command[0]));
+      print_error(command.empty() ? formatted("name a command: detshim {} [options] -- COMMAND", name)
+                                  : formatted("detshim {} has no option {}", name, command[0]));
       return run->parsed() ? kCannotStart : kBadInput;
     }
     if (run->parsed()) return starting_a_job([&] { return cli::run(variables, command); });

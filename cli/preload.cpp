@@ -6,6 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/formatted.h"
 #include "cli/commands.h"
 #include "formats/settings.h"
 
@@ -27,9 +28,9 @@ std::string find_library() {
     if (access(library.c_str(), R_OK) != 0) continue;
     if (library.find_first_of(" :") == std::string::npos) return library;
     throw std::runtime_error(
-        fmt::format("LD_PRELOAD cannot hold '{}', which has a space or a colon; move the folder", library));
+        formatted("LD_PRELOAD cannot hold '{}', which has a space or a colon; move the folder", library));
   }
-  throw std::runtime_error(fmt::format("{0} is neither in {1} nor in {1}/../lib", kLibrary, folder.string()));
+  throw std::runtime_error(formatted("{0} is neither in {1} nor in {1}/../lib", kLibrary, folder.string()));
 }
 
 std::string preloads_with(std::string_view library) {
@@ -38,7 +39,7 @@ std::string preloads_with(std::string_view library) {
   std::erase_if(preloads, [](const fs::path& other) { return other.filename() == kLibrary; });
   // Last, because a sanitizer's runtime has to come first.
   if (!library.empty()) preloads.emplace_back(library);
-  return fmt::format("{}", fmt::join(preloads, ":"));
+  return formatted("{}", fmt::join(preloads, ":"));
 }
 
 bool is_preloaded() {
@@ -55,7 +56,7 @@ int execute(const std::vector<std::string>& command) {
   for (std::size_t i = 0; i < command.size(); ++i) words[i] = const_cast<char*>(command[i].c_str());
   execvp(words[0], words.data());
   const int error = errno;
-  print_error(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
+  print_error(formatted("cannot run {}: {}", command[0], std::strerror(error)));
   return error == ENOENT ? kNotFound : kCannotExecute;
 }
 

@@ -3,11 +3,11 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <stdexcept>
 
 #include "base/driver_version.h"
+#include "base/formatted.h"
 
 namespace detshim::cli {
 
@@ -30,7 +30,7 @@ class ProgramDriver {
     if (status == CUDA_SUCCESS) return;
     const char* cause = nullptr;
     try_call("cuGetErrorName", status, &cause);
-    throw std::runtime_error(fmt::format("{} failed with {}", name, cause ? cause : "an unknown error"));
+    throw std::runtime_error(formatted("{} failed with {}", name, cause ? cause : "an unknown error"));
   }
 
   // Such as 90.

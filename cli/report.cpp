@@ -1,5 +1,6 @@
 // detshim report
 #include "formats/report.h"
+#include "base/formatted.h"
 
 #include <fmt/ranges.h>
 
@@ -30,7 +31,7 @@ Report read(const std::string& path) {
 }
 
 std::string name_files(const std::vector<std::string>& files) {
-  return files.size() == 1 ? files[0] : fmt::format("{} and {} more", files[0], files.size() - 1);
+  return files.size() == 1 ? files[0] : formatted("{} and {} more", files[0], files.size() - 1);
 }
 
 std::string rank_of(const Report& report) { return report.rank.empty() ? "0" : report.rank; }
@@ -71,9 +72,9 @@ void compare_setups(const Reports& reports, Lines& differences) {
       }
     }
     if (files_by_value.size() == 1) continue;
-    differences.push_back(fmt::format("not comparable: {} differs", key));
+    differences.push_back(formatted("not comparable: {} differs", key));
     for (const auto& [value, files] : files_by_value)
-      differences.push_back(fmt::format("  {}: {}", name_files(files), value));
+      differences.push_back(formatted("  {}: {}", name_files(files), value));
   }
 }
 
@@ -93,8 +94,8 @@ void compare_kernels(const Reports& reports, Lines& differences) {
     std::ranges::set_symmetric_difference(symbols_in(first->second), symbols_in(item.second),
                                           std::back_inserter(odd));
     if (odd.empty()) continue;
-    differences.push_back(fmt::format("not comparable: {} kernels ran in only one of {} and {}, such as {}",
-                                      odd.size(), first->first, item.first, family_of(odd[0])));
+    differences.push_back(formatted("not comparable: {} kernels ran in only one of {} and {}, such as {}",
+                                    odd.size(), first->first, item.first, family_of(odd[0])));
   }
 }
 
@@ -106,7 +107,7 @@ void name_missing(const std::string& what, const std::set<std::string>& present,
     if (!present.contains(std::to_string(number))) missing.push_back(number);
   }
   if (!missing.empty())
-    remarks.push_back(fmt::format("{} without a report: {}", what, fmt::join(missing, ", ")));
+    remarks.push_back(formatted("{} without a report: {}", what, fmt::join(missing, ", ")));
 }
 
 struct Launch {
@@ -143,7 +144,7 @@ void find_missing(const Reports& reports, unsigned ranks, unsigned tasks, Lines&
   // If a rank is in two tasks, each task has counted from 0, as a standalone torchrun does.
   if (ranks_of_all_tasks == job.present.size()) return;
   for (const auto& [task, launch] : by_task)
-    name_missing(fmt::format("ranks of task {}", task), launch.present, launch.ranks, remarks);
+    name_missing(formatted("ranks of task {}", task), launch.present, launch.ranks, remarks);
 }
 
 std::string why_unfinished(const Report& report) {
@@ -151,7 +152,7 @@ std::string why_unfinished(const Report& report) {
     return "was stopped by detshim, which printed the reason on its stderr";
   if (report.state == Report::State::running)
     return "is from a process that is still running or did not exit normally; its counts may be low";
-  return fmt::format("is from a process that failed with status {}", report.exit_status);
+  return formatted("is from a process that failed with status {}", report.exit_status);
 }
 
 }  // namespace
@@ -162,7 +163,7 @@ int report(const Paths& files, unsigned ranks, unsigned tasks) {
     try {
       reports.emplace_back(file, read(file));
     } catch (const std::runtime_error& error) {
-      print_error(fmt::format("{}: {}", file, error.what()));
+      print_error(formatted("{}: {}", file, error.what()));
     }
   }
   if (reports.empty()) return kBadInput;

@@ -1,4 +1,5 @@
 // detshim run and detshim env: the two ways to give a job its environment.
+#include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
@@ -73,8 +74,8 @@ int env_for_task_prolog(const Environment& options) {
   std::string lines;
   for (const auto& [name, value] : exports) {
     if (value.find('\n') != std::string::npos)
-      throw std::runtime_error(fmt::format("a task prolog cannot set {}, which has a line break", name));
-    lines += fmt::format("export {}={}\n", name, value);
+      throw std::runtime_error(formatted("a task prolog cannot set {}, which has a line break", name));
+    lines += formatted("export {}={}\n", name, value);
   }
   fmt::print("{}", lines);
   return 0;

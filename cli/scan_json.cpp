@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/formatted.h"
 #include "cli/commands.h"
 #include "gpu_code/bytes.h"
 
@@ -23,7 +24,7 @@ void print_scan_json(const Survey& found, std::optional<int> architecture) {
                      {"signature", signature ? Json(signature->id) : Json()},
                      {"family", printable(family_of(kernel.symbol))},
                      {"parameters", kernel.parameter_sizes},
-                     {"code", fmt::format("{:016x}", kernel.code_hash)},
+                     {"code", formatted("{:016x}", kernel.code_hash)},
                      {"file", kernel.file}}));
   }
   fmt::print("\n]}}\n");
@@ -52,7 +53,7 @@ std::vector<KernelInFile> read_saved_scan(std::string_view text) try {
 } catch (const ScanError&) {
   throw;
 } catch (const std::exception& error) {
-  throw ScanError(fmt::format("it is a damaged scan: {}", error.what()));
+  throw ScanError(formatted("it is a damaged scan: {}", error.what()));
 }
 
 }  // namespace detshim::cli

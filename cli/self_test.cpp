@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/program_driver.h"
@@ -66,8 +67,7 @@ class Sum {
     driver_.call("cuMemcpyDtoH_v2", result.data(), out, result.size() * sizeof(float));
     for (std::size_t i = 0; i < result.size(); ++i) {
       if (!(std::abs(result[i] - reference_[i]) <= kTolerance * reference_[i]))
-        throw std::runtime_error(
-            fmt::format("the GPU gave {} for a sum of {:.3f}", result[i], reference_[i]));
+        throw std::runtime_error(formatted("the GPU gave {} for a sum of {:.3f}", result[i], reference_[i]));
     }
     return result;
   }
@@ -96,8 +96,8 @@ int self_test() {
     CUfunction kernel = sum.load(symbol);
     std::set<std::vector<float>> results;
     for (int run = 0; run < kRuns; ++run) results.insert(sum.run(kernel));
-    say(fmt::format("{:8}{}, {} detshim: {} distinct in {} runs", "", label, is_control ? "without" : "with",
-                    results.size(), kRuns));
+    say(formatted("{:8}{}, {} detshim: {} distinct in {} runs", "", label, is_control ? "without" : "with",
+                  results.size(), kRuns));
     if (!is_control && results.size() > 1) throw std::runtime_error("the results differ");
   }
   return 0;

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/formatted.h"
 #include "cli/preload.h"
 
 namespace detshim::cli {
@@ -32,7 +33,7 @@ class TraceFolder {
  public:
   TraceFolder() : path_(fs::absolute(fs::temp_directory_path()) / "detshim-XXXXXX") {
     if (!mkdtemp(path_.data()))
-      throw std::runtime_error(fmt::format("cannot make {}: {}", path_, std::strerror(errno)));
+      throw std::runtime_error(formatted("cannot make {}: {}", path_, std::strerror(errno)));
   }
   ~TraceFolder() {
     std::error_code ignored;
@@ -52,7 +53,7 @@ class TraceFolder {
       for (std::string text; std::getline(file, text) && !file.eof();
            process.read_bytes += std::ssize(text) + 1) {
         const auto line = trace_line_from(text);
-        if (!line) throw std::runtime_error(fmt::format("{} is damaged", path.string()));
+        if (!line) throw std::runtime_error(formatted("{} is damaged", path.string()));
         take(*line, process, trace);
       }
     }
@@ -94,7 +95,7 @@ class TraceFolder {
 class Job {
  public:
   Job(const std::vector<std::string>& command, const Environment& variables) : id_(fork()) {
-    if (id_ < 0) throw std::runtime_error(fmt::format("cannot start a process: {}", std::strerror(errno)));
+    if (id_ < 0) throw std::runtime_error(formatted("cannot start a process: {}", std::strerror(errno)));
     setpgid(id_, 0);
     if (id_ > 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -122,8 +123,8 @@ class Job {
 
   [[nodiscard]] std::string failure() const {
     const int status = status_.value_or(0);
-    if (WIFSIGNALED(status)) return fmt::format("the job was ended by signal {}", WTERMSIG(status));
-    return status == 0 ? "" : fmt::format("the job failed with status {}", WEXITSTATUS(status));
+    if (WIFSIGNALED(status)) return formatted("the job was ended by signal {}", WTERMSIG(status));
+    return status == 0 ? "" : formatted("the job failed with status {}", WEXITSTATUS(status));
   }
 
  private:
@@ -161,9 +162,9 @@ Trace run_traced(const std::vector<std::string>& command, Inspection inspection,
       if (turn % 10 != 0) continue;
       folder.read_into(trace);
       show_progress(inspection.kind == Inspection::Kind::hunt
-                        ? fmt::format("{}: {} launches, {} replayed, {} found", title, trace.launches,
-                                      trace.replays, trace.finds.size())
-                        : fmt::format("{}: {} launches", title, trace.launches));
+                        ? formatted("{}: {} launches, {} replayed, {} found", title, trace.launches,
+                                    trace.replays, trace.finds.size())
+                        : formatted("{}: {} launches", title, trace.launches));
     }
     trace.failure = job.failure();
   }

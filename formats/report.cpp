@@ -1,11 +1,10 @@
 #include "formats/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/counted.h"
+#include "base/formatted.h"
 #include "base/names.h"
 
 namespace detshim {
@@ -37,8 +36,8 @@ Report read(const Json& json) {
   if (!json.is_object() || !json.contains("detshim_report"))
     throw std::runtime_error("it is not a detshim report");
   if (json["detshim_report"] != kReportFormat) {
-    throw std::runtime_error(fmt::format("it has format {}, and this detshim reads format {}",
-                                         json["detshim_report"].dump(), kReportFormat));
+    throw std::runtime_error(formatted("it has format {}, and this detshim reads format {}",
+                                       json["detshim_report"].dump(), kReportFormat));
   }
   Report report{named<Report::State>(json.at("state"), kStates), json.at("host"), json.at("pid"),
                 json.at("rank"), json.at("setup")};
@@ -100,7 +99,7 @@ Report report_from_json(std::string_view text) {
     };
     return read(Json::parse(text, limit_depth));
   } catch (const Json::exception& error) {
-    throw std::runtime_error(fmt::format("it is not a valid report: {}", error.what()));
+    throw std::runtime_error(formatted("it is not a valid report: {}", error.what()));
   }
 }
 
@@ -109,7 +108,7 @@ std::vector<std::string> summarise(const Counts& counts) {
   const std::uint64_t nodes = kernels_seen(counts) - launches;
   std::vector<std::string> lines{launches + nodes == 0 ? "no kernel launch was seen, so nothing was checked"
                                                        : counted(launches, "launch", "es") + " seen"};
-  if (nodes > 0) lines[0] += fmt::format(", and {} set by hand", counted(nodes, "graph node"));
+  if (nodes > 0) lines[0] += formatted(", and {} set by hand", counted(nodes, "graph node"));
   Counts grouped;
   for (const auto& [entry, count] : counts) {
     Entry line{entry.outcome, entry.subject, entry.detail};
@@ -118,9 +117,9 @@ std::vector<std::string> summarise(const Counts& counts) {
     grouped[line] += count;
   }
   for (const auto& [entry, count] : grouped) {
-    const std::string place = entry.library.empty() ? "" : fmt::format(" [{}]", entry.library);
+    const std::string place = entry.library.empty() ? "" : formatted(" [{}]", entry.library);
     lines.push_back(printable(
-        fmt::format("  {:<10} {:>7}  {}{}", names_of(entry.outcome).label, count, entry.describe(), place)));
+        formatted("  {:<10} {:>7}  {}{}", names_of(entry.outcome).label, count, entry.describe(), place)));
   }
   if (has_something_left(counts)) {
     lines.emplace_back("runs can differ");

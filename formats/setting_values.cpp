@@ -1,6 +1,5 @@
 #include "formats/setting_values.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <pwd.h>
 
@@ -12,6 +11,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "base/formatted.h"
 #include "base/text.h"
 #include "formats/job.h"
 
@@ -33,7 +33,7 @@ std::string home_of(const std::string& user) {
   passwd* found = nullptr;
   std::string strings(16384, '\0');
   getpwnam_r(user.c_str(), &entry, strings.data(), strings.size(), &found);
-  if (!found) throw std::invalid_argument(fmt::format("names the home of {}, who is not a user here", user));
+  if (!found) throw std::invalid_argument(formatted("names the home of {}, who is not a user here", user));
   return entry.pw_dir;
 }
 
@@ -65,7 +65,7 @@ std::size_t parse_size(std::string_view text) {
   // So many megabytes fit no GPU, so from here on a bare number can only be bytes.
   constexpr double kLeastBareBytes = 1 << 20;
   if (unit.empty() && number > 0 && number < kLeastBareBytes)
-    throw std::invalid_argument(fmt::format("has no unit: write {0}M, {0}G, or {0}B for bytes", digits));
+    throw std::invalid_argument(formatted("has no unit: write {0}M, {0}G, or {0}B for bytes", digits));
   const double bytes = number * static_cast<double>(std::uint64_t{1} << *exponent);
   if (error != std::errc() || bytes > 0x1p50) throw std::invalid_argument("is more than any GPU has");
   return static_cast<std::size_t>(bytes);
@@ -128,7 +128,7 @@ std::size_t choose(std::string_view text, std::span<const std::string_view> choi
   const auto is_on = parse_switch(text);
   if (off != choices.end() && is_on.has_value()) return *is_on ? usual : off - choices.begin();
   throw std::invalid_argument(
-      fmt::format("is not one of {}; the default is {}", fmt::join(choices, ", "), choices[usual]));
+      formatted("is not one of {}; the default is {}", fmt::join(choices, ", "), choices[usual]));
 }
 
 void Switch::parse(std::string_view text, const Environment&, bool& value) {
@@ -140,7 +140,7 @@ void Switch::parse(std::string_view text, const Environment&, bool& value) {
 void Size::parse(std::string_view text, const Environment&, std::size_t& bytes) { bytes = parse_size(text); }
 
 std::string Size::text(std::size_t bytes) {
-  return bytes % (1 << 20) == 0 ? fmt::format("{}M", bytes >> 20) : fmt::format("{}B", bytes);
+  return bytes % (1 << 20) == 0 ? formatted("{}M", bytes >> 20) : formatted("{}B", bytes);
 }
 
 void CacheFolder::expand_default(const Environment& environment, std::string& folder) {
@@ -183,7 +183,7 @@ void SignaturePaths::parse(std::string_view text, const Environment& environment
   }
 }
 
-std::string SignaturePaths::text(const Words& paths) { return fmt::format("{}", fmt::join(paths, ":")); }
+std::string SignaturePaths::text(const Words& paths) { return formatted("{}", fmt::join(paths, ":")); }
 
 std::string SignaturePaths::absolute(Words paths) {
   std::ranges::transform(paths, paths.begin(), absolute_or_empty);
@@ -196,7 +196,7 @@ void Ids::parse(std::string_view text, const Environment&, Words& ids) {
 
 std::string Ids::text(const Words& ids) {
   const std::set distinct(ids.begin(), ids.end());
-  return fmt::format("{}", fmt::join(distinct, ","));
+  return formatted("{}", fmt::join(distinct, ","));
 }
 
 }  // namespace kind

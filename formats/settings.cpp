@@ -1,11 +1,10 @@
 #include "formats/settings.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "base/formatted.h"
 #include "formats/setting_values.h"
 
 namespace detshim {
@@ -67,8 +66,8 @@ std::optional<std::string> describe_unknown(std::string_view name) {
     return edit_distance(lower, plain(one));
   };
   const std::string_view likely = std::ranges::min(known, {}, distance);
-  return fmt::format("{} is not a setting{}", name,
-                     distance(likely) <= 3 ? fmt::format("; did you mean {}?", likely) : "");
+  return formatted("{} is not a setting{}", name,
+                   distance(likely) <= 3 ? formatted("; did you mean {}?", likely) : "");
 }
 
 // Whether `selector` is `id` or one of its dotted prefixes: "tf.bias_grad" selects "tf.bias_grad.nhwc".
@@ -89,7 +88,7 @@ std::vector<std::string> Settings::unknown_among(std::vector<std::string_view> i
   std::vector<std::string> unknown;
   for (const std::string& selector : disabled) {
     if (std::ranges::none_of(ids, [&selector](std::string_view id) { return selects(selector, id); }))
-      unknown.push_back(fmt::format("DETSHIM_DISABLE: no id is or starts with '{}'", selector));
+      unknown.push_back(formatted("DETSHIM_DISABLE: no id is or starts with '{}'", selector));
   }
   return unknown;
 }
@@ -117,7 +116,7 @@ Settings read_settings(const char* const* environment, Environment options) {
     try {
       setting.read(trimmed(value), values, result);
     } catch (const std::invalid_argument& error) {
-      result.errors.push_back(fmt::format("{}={} {}", setting.variable, value, error.what()));
+      result.errors.push_back(formatted("{}={} {}", setting.variable, value, error.what()));
       result.refused.insert(setting.variable);
     }
   }

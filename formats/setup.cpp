@@ -1,11 +1,10 @@
 #include "formats/setup.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 
+#include "base/formatted.h"
 #include "base/hash.h"
 #include "formats/library_variables.h"
 
@@ -39,7 +38,7 @@ std::string describe(const LibraryVariable& row, const std::string& value) {
   if (!row.can_name_file || !std::filesystem::is_regular_file(value, no_file)) return value;
   std::ifstream file(value, std::ios::binary);
   const std::string content(std::istreambuf_iterator<char>(file), {});
-  return fmt::format("a file with the hash {:016x}", Hash().add(content).value());
+  return formatted("a file with the hash {:016x}", Hash().add(content).value());
 }
 
 }  // namespace

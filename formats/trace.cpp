@@ -1,7 +1,5 @@
 #include "formats/trace.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,6 +7,8 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+
+#include "base/formatted.h"
 
 namespace detshim {
 
@@ -77,8 +77,8 @@ Difference difference_as(const Reading& reading, std::string_view a, std::string
 }  // namespace
 
 std::string to_text(const TraceLine& line) {
-  std::string text = fmt::format("{} {:x} {:x} {:x} {}\n", static_cast<char>(line.kind), line.time, line.id,
-                                 line.hash, line.text);
+  std::string text = formatted("{} {:x} {:x} {:x} {}\n", static_cast<char>(line.kind), line.time, line.id,
+                               line.hash, line.text);
   std::replace(text.begin(), text.end() - 1, '\n', ' ');
   return text;
 }

@@ -1,12 +1,12 @@
 #include "gpu_code/image.h"
 
-#include <fmt/format.h>
 #include <lz4.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <memory>
 
+#include "base/formatted.h"
 #include "gpu_code/cubin.h"
 #include "gpu_code/machine_code.h"
 #include "gpu_code/ptx_module.h"
@@ -91,8 +91,8 @@ class Unpacker {
     if (!(part.header.flags & (kLz4 | kZstd))) return part.payload;
     const std::size_t size = part.header.unpacked_bytes;
     if (size > kMaxUnpackedBytes || part.header.packed_bytes > kMaxUnpackedBytes) {
-      throw ScanError(fmt::format("a part of a fatbin unpacks to {} bytes, and the limit is {} MiB", size,
-                                  kMaxUnpackedBytes >> 20));
+      throw ScanError(formatted("a part of a fatbin unpacks to {} bytes, and the limit is {} MiB", size,
+                                kMaxUnpackedBytes >> 20));
     }
     if (size >= capacity_) {
       buffer_.reset();

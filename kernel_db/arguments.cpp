@@ -1,10 +1,10 @@
 #include "kernel_db/arguments.h"
 
-#include <fmt/format.h>
-
 #include <bit>
 #include <cstring>
 #include <utility>
+
+#include "base/formatted.h"
 
 namespace detshim {
 
@@ -14,29 +14,29 @@ Arguments::Arguments(const Match& match, std::span<const std::size_t> sizes,
   for (const auto& [left, right] : match.signature->checks) {
     if (integer(left) != integer(right)) {
       throw Declined(
-          fmt::format("its layout fails a check: parameter {} at offset {} differs from parameter {} "
-                      "at offset {}",
-                      left.parameter, left.offset, right.parameter, right.offset));
+          formatted("its layout fails a check: parameter {} at offset {} differs from parameter {} "
+                    "at offset {}",
+                    left.parameter, left.offset, right.parameter, right.offset));
     }
   }
 }
 
 std::string_view Arguments::option(std::string_view name) const {
   if (const std::string* value = match_.options.find(name)) return *value;
-  throw Declined(fmt::format("its signature lacks the option '{}'", name));
+  throw Declined(formatted("its signature lacks the option '{}'", name));
 }
 
 std::int64_t Arguments::count(std::string_view name) const { return count(name, field(name)); }
 
 std::int64_t Arguments::count(std::string_view name, const Field& field) const {
   const std::int64_t value = integer(field);
-  if (value < 0) throw Declined(fmt::format("its argument '{}' is negative", name));
+  if (value < 0) throw Declined(formatted("its argument '{}' is negative", name));
   return value;
 }
 
 int Arguments::small_count(std::string_view name) const {
   const std::int64_t value = count(name);
-  if (!std::in_range<int>(value)) throw Declined(fmt::format("its argument '{}' is 2^31 or more", name));
+  if (!std::in_range<int>(value)) throw Declined(formatted("its argument '{}' is 2^31 or more", name));
   return static_cast<int>(value);
 }
 
@@ -75,7 +75,7 @@ std::vector<std::string> Arguments::changed_parameters(std::span<const ArgumentC
 
 const Field& Arguments::field(std::string_view name) const {
   if (const Field* found = match_.signature->arguments.find(name)) return *found;
-  throw Declined(fmt::format("its signature lacks the argument '{}'", name));
+  throw Declined(formatted("its signature lacks the argument '{}'", name));
 }
 
 std::size_t Arguments::size_of(const Field& field) const {

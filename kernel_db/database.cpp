@@ -1,12 +1,12 @@
 #include "kernel_db/database.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "base/formatted.h"
 #include "kernel_db/builtin_signatures.h"
 #include "kernel_db/signature_file.h"
 
@@ -26,7 +26,7 @@ std::vector<std::size_t> expected_sizes(const std::vector<std::string>& paramete
 std::vector<std::string> files_at(const std::string& path) {
   if (!std::filesystem::is_directory(path)) return {path};
   std::vector<std::string> files = toml_files_in(path);
-  if (files.empty()) throw SignatureError(fmt::format("{}: the folder has no .toml files", path));
+  if (files.empty()) throw SignatureError(formatted("{}: the folder has no .toml files", path));
   return files;
 }
 
@@ -91,8 +91,8 @@ Match Database::match(std::string_view demangled_name, std::span<const std::size
           other_layout = {&signature,
                           Remedy::report,
                           {},
-                          fmt::format("its parameter sizes are [{}], and the signature expects [{}]",
-                                      fmt::join(parameter_sizes, ", "), fmt::join(expected, ", ")),
+                          formatted("its parameter sizes are [{}], and the signature expects [{}]",
+                                    fmt::join(parameter_sizes, ", "), fmt::join(expected, ", ")),
                           true};
         }
         continue;

@@ -1,9 +1,9 @@
 #include "kernel_db/pattern.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <stdexcept>
+
+#include "base/formatted.h"
 
 namespace detshim {
 namespace {
@@ -28,7 +28,7 @@ Pattern::Pattern(std::string_view text, const CaptureTable& captures) : text_(te
       const std::string name = source.substr(at + 1, end - at - 1);
       const auto capture = captures.find(name);
       if (capture == captures.end()) {
-        throw std::invalid_argument(fmt::format("the pattern uses {{{}}}, which [captures] lacks", name));
+        throw std::invalid_argument(formatted("the pattern uses {{{}}}, which [captures] lacks", name));
       }
       for (const auto& [spelling, value] : capture->second) captures_[name][without_spaces(spelling)] = value;
       tokens_.push_back({Token::Kind::capture, name});

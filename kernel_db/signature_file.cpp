@@ -1,6 +1,5 @@
 #include "kernel_db/signature_file.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <set>
 
 #include "base/dtype.h"
+#include "base/formatted.h"
 #include "kernel_db/toml.h"
 
 namespace detshim {
@@ -21,13 +21,13 @@ using Names = std::vector<std::string_view>;
 constexpr std::int64_t kMaxBytes = 32764;
 
 [[noreturn]] void fail(const toml::source_region& where, std::string_view message) {
-  throw SignatureError(fmt::format("{}:{}: {}", where.path ? *where.path : "", where.begin.line, message));
+  throw SignatureError(formatted("{}:{}: {}", where.path ? *where.path : "", where.begin.line, message));
 }
 
 template <class T>
 const auto& expect(const toml::node& node, std::string_view what, std::string_view type) {
   const auto* value = node.as<T>();
-  if (!value) fail(node.source(), fmt::format("{} must be {}", what, type));
+  if (!value) fail(node.source(), formatted("{} must be {}", what, type));
   return *value;
 }
 
@@ -43,13 +43,13 @@ const std::string& string_of(const toml::node& node, std::string_view what) {
 
 std::size_t number_of(const toml::node& node, std::string_view what) {
   const std::int64_t value = expect<std::int64_t>(node, what, "a whole number").get();
-  if (value < 0 || value > kMaxBytes) fail(node.source(), fmt::format("{} must be 0 to {}", what, kMaxBytes));
+  if (value < 0 || value > kMaxBytes) fail(node.source(), formatted("{} must be 0 to {}", what, kMaxBytes));
   return value;
 }
 
 const toml::node& required(const toml::table& table, std::string_view key) {
   const toml::node* node = table.get(key);
-  if (!node) fail(table.source(), fmt::format("'{}' is missing", key));
+  if (!node) fail(table.source(), formatted("'{}' is missing", key));
   return *node;
 }
 
@@ -58,7 +58,7 @@ std::size_t one_of(const toml::node& where, std::string_view what, std::string_v
   const auto found = std::ranges::find(names, value);
   if (found == names.end()) {
     fail(where.source(),
-         fmt::format("unknown {} '{}'; expected one of: {}", what, value, fmt::join(names, ", ")));
+         formatted("unknown {} '{}'; expected one of: {}", what, value, fmt::join(names, ", ")));
   }
   return found - names.begin();
 }
@@ -99,7 +99,7 @@ Pattern read_pattern(const toml::node& node, const CaptureTable& captures) {
 std::vector<std::string> possible_values(const toml::node& node, const Pattern& pattern) {
   const std::string& text = string_of(node, "the value");
   if (const auto name = capture_in(text); name && !pattern.captures().contains(*name))
-    fail(node.source(), fmt::format("the pattern has no {}", text));
+    fail(node.source(), formatted("the pattern has no {}", text));
   return values_of(text, pattern);
 }
 
@@ -156,16 +156,16 @@ Field read_field(const toml::node& node, const std::vector<std::set<std::size_t>
     field.parameter = number_of(node, "a parameter's position");
   }
   if (field.parameter >= sizes.size()) {
-    fail(node.source(), fmt::format("there is no parameter {}: 'parameters' lists {}, counted from 0",
-                                    field.parameter, sizes.size()));
+    fail(node.source(), formatted("there is no parameter {}: 'parameters' lists {}, counted from 0",
+                                  field.parameter, sizes.size()));
   }
   for (const std::size_t whole : sizes[field.parameter]) {
     const std::size_t size = field.size == 0 ? whole : field.size;
     if (field.offset + size > whole) {
-      fail(node.source(), fmt::format("the field ends beyond its parameter's {} bytes", whole));
+      fail(node.source(), formatted("the field ends beyond its parameter's {} bytes", whole));
     }
     if (const char* wanted = size_wanted(kind, size)) {
-      fail(node.source(), fmt::format("{} bytes cannot hold this value: {}", size, wanted));
+      fail(node.source(), formatted("{} bytes cannot hold this value: {}", size, wanted));
     }
   }
   return field;
@@ -227,9 +227,9 @@ void read_redirect(const toml::table& table, Replacements replacements, Signatur
     };
     if (field.size != 0 && !signature.replacement->checks_its_sizes &&
         std::ranges::none_of(signature.checks, guards)) {
-      fail(arguments.source(), fmt::format("'{}' is read from inside a struct, whose size does not prove its "
-                                           "layout: add 'checks' on that parameter",
-                                           argument));
+      fail(arguments.source(), formatted("'{}' is read from inside a struct, whose size does not prove its "
+                                         "layout: add 'checks' on that parameter",
+                                         argument));
     }
   }
 }
@@ -275,7 +275,7 @@ std::vector<Signature> parse_signatures(std::string_view toml_text, const std::s
   const toml::node& format = required(file, "format");
   if (const std::size_t version = number_of(format, "'format'"); version != kSignatureFormat) {
     fail(format.source(),
-         fmt::format("this is format {}, and this detshim reads format {}", version, kSignatureFormat));
+         formatted("this is format {}, and this detshim reads format {}", version, kSignatureFormat));
   }
   allow_keys(file, "key", {"format", "captures", "signature"});
   const CaptureTable captures = read_captures(file);
@@ -283,9 +283,9 @@ std::vector<Signature> parse_signatures(std::string_view toml_text, const std::s
   for (const toml::node& node : array_of(required(file, "signature"), "'signature' (write [[signature]])")) {
     Signature signature = read_signature(table_of(node, "a signature"), captures, replacements);
     if (std::ranges::find(signatures, signature.id, &Signature::id) != signatures.end()) {
-      fail(node.source(), fmt::format("the id '{}' is used twice", signature.id));
+      fail(node.source(), formatted("the id '{}' is used twice", signature.id));
     }
-    signature.source = fmt::format("{}:{}", file_name, node.source().begin.line);
+    signature.source = formatted("{}:{}", file_name, node.source().begin.line);
     signatures.push_back(std::move(signature));
   }
   return signatures;
@@ -294,12 +294,12 @@ std::vector<Signature> parse_signatures(std::string_view toml_text, const std::s
 std::string read_signature_file(const std::string& path) {
   constexpr std::size_t kMaxFileBytes = 16 << 20;
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw SignatureError(fmt::format("{}: {}", path, std::strerror(errno)));
+  if (!file) throw SignatureError(formatted("{}: {}", path, std::strerror(errno)));
   std::string text;
   for (std::array<char, 4096> block{}; file.read(block.data(), block.size()).gcount() > 0;) {
     text.append(block.data(), file.gcount());
     if (text.size() > kMaxFileBytes)
-      throw SignatureError(fmt::format("{}: it is over the limit of 16 MiB", path));
+      throw SignatureError(formatted("{}: it is over the limit of 16 MiB", path));
   }
   return text;
 }

@@ -1,8 +1,7 @@
 #include "runtime/driver.h"
 
-#include <fmt/format.h>
-
 #include "base/driver_version.h"
+#include "base/formatted.h"
 #include "base/libc_dlsym.h"
 
 namespace detshim {
@@ -22,8 +21,8 @@ Driver load_driver() {
     if (resolve) resolve(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM);
     if (!function) {
       throw DriverError(CUDA_ERROR_NOT_SUPPORTED,
-                        fmt::format("the driver lacks {}; detshim needs one for CUDA {} or later", name,
-                                    cuda_release(kOldestDriver)));
+                        formatted("the driver lacks {}; detshim needs one for CUDA {} or later", name,
+                                  cuda_release(kOldestDriver)));
     }
     return function;
   };
@@ -46,7 +45,7 @@ void check(CUresult status, const char* action) {
   if (status == CUDA_SUCCESS) return;
   const char* name = nullptr;
   driver().GetErrorName(status, &name);
-  throw DriverError(status, fmt::format("could not {} ({})", action, name ? name : "unknown error"));
+  throw DriverError(status, formatted("could not {} ({})", action, name ? name : "unknown error"));
 }
 
 bool is_capturing(CUstream stream) {

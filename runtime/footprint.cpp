@@ -1,12 +1,11 @@
 #include "runtime/footprint.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
 
 #include "base/element.h"
+#include "base/formatted.h"
 
 namespace detshim {
 namespace {
@@ -93,8 +92,8 @@ std::optional<std::string> difference_beyond_rounding(const Footprint& footprint
   }
   if (differing == 0) return std::nullopt;
   if (footprint.assigns)
-    return fmt::format("{} of {} values differ, the first at {}", differing, outputs, first);
-  return fmt::format(
+    return formatted("{} of {} values differ, the first at {}", differing, outputs, first);
+  return formatted(
       "{} of {} values differ beyond rounding; at {} the original gives {} and the replacement {}", differing,
       outputs, first, value_at(snapshot.original.data(), footprint.dtype, first),
       value_at(snapshot.replacement.data(), footprint.dtype, first));

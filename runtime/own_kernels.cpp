@@ -1,6 +1,5 @@
 #include "runtime/own_kernels.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <bit>
@@ -8,6 +7,7 @@
 
 #include "base/architectures.h"
 #include "base/driver_version.h"
+#include "base/formatted.h"
 #include "base/hash.h"
 #include "runtime/driver.h"
 #include "runtime/kernel_images.h"
@@ -60,7 +60,7 @@ OwnKernels::OwnKernels(int shared_limit) {
     const std::uint64_t hash = Hash().add(name).value();
     Slot& slot = slots_[place_of(hash)];
     if (slot.kernel)
-      throw DriverError(CUDA_ERROR_INVALID_IMAGE, fmt::format("the kernel {} has another's hash", name));
+      throw DriverError(CUDA_ERROR_INVALID_IMAGE, formatted("the kernel {} has another's hash", name));
     slot = {hash, kernel};
   }
 }
@@ -71,7 +71,7 @@ CUfunction OwnKernels::find(KernelName name) const {
   for (const std::string_view part : name) hash.add("_").add(part);
   if (CUfunction kernel = slots_[place_of(hash.value())].kernel) return kernel;
   throw DriverError(CUDA_ERROR_NOT_FOUND,
-                    fmt::format("there is no kernel detshim_{}", fmt::join(name.begin(), name.end(), "_")));
+                    formatted("there is no kernel detshim_{}", fmt::join(name.begin(), name.end(), "_")));
 }
 
 std::size_t OwnKernels::place_of(std::uint64_t hash) const {

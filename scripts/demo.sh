@@ -21,7 +21,6 @@ repeat() {
 show_hooks_without_gpu() {
   local fakes=$DETSHIM_BUILD/tests/hooks/fakes
   local steps=(call cuDevicePrimaryCtxRetain call cuLaunchKernel)
-  build probe fake_driver
   echo "There is no usable NVIDIA GPU here, so there are no hashes to show."
   echo "This much can be shown: a program launches TensorFlow's atomic segment sum on the tests' fake driver,"
   echo "which computes nothing and prints the kernels that reach it."
@@ -31,7 +30,7 @@ show_hooks_without_gpu() {
   { LD_LIBRARY_PATH=$fakes LD_PRELOAD=$library "$fakes/probe" "${steps[@]}"; } 2>&1 | grep -E 'cuLaunchKernel|^detshim:'
 }
 
-build detshim_library detshim_command segment_sum
+build detshim_library detshim_command segment_sum probe fake_driver
 if ! has_gpu; then
   show_hooks_without_gpu
   exit

@@ -1,7 +1,6 @@
 #include "interpose/binding/define.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "formats/settings.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
@@ -47,8 +46,8 @@ void* wrap(HookId hook, void* real) {
     if ((*kWrappers[hook])(slot) == real) return real;
   }
   tally(Outcome::not_fixed, kHooks[hook].symbol,
-        fmt::format("the process has more than {} definitions of it, and calls to the rest are not seen",
-                    kWrapperSlots))
+        formatted("the process has more than {} definitions of it, and calls to the rest are not seen",
+                  kWrapperSlots))
       .add();
   return real;
 }

@@ -1,9 +1,9 @@
 // cuGetProcAddress: how the CUDA runtime and NVIDIA's libraries find the driver's functions.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 
+#include "base/formatted.h"
 #include "formats/settings.h"
 #include "interpose/binding/define.h"
 #include "interpose/binding/hooks.h"
@@ -38,8 +38,8 @@ struct Unknown {
 
   void count() const {
     tally(Outcome::not_fixed, kHooks[hook].base_name,
-          fmt::format("its form for CUDA version {} is unknown, so detshim does not see what it does",
-                      version.load()))
+          formatted("its form for CUDA version {} is unknown, so detshim does not see what it does",
+                    version.load()))
         .add();
   }
 };

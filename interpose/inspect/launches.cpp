@@ -1,6 +1,5 @@
 #include "interpose/inspect/launches.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/mman.h>
 
@@ -10,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "interpose/inspect/replay.h"
 #include "interpose/inspect/trace_file.h"
@@ -65,8 +65,8 @@ std::pair<std::uint64_t, Sighting> count(const Launch& launch, const Kernel& ker
   if (is_new) {
     sighting = {seen.shapes.size(), makes_random_numbers(kernel.symbol)};
     write({TraceLine::Kind::kernel, sighting.id, 0,
-           fmt::format("{} grid {}, block {}", kernel.symbol, fmt::join(shape.grid, "x"),
-                       fmt::join(shape.block, "x"))});
+           formatted("{} grid {}, block {}", kernel.symbol, fmt::join(shape.grid, "x"),
+                     fmt::join(shape.block, "x"))});
   }
   ++sighting.launches;
   return {seen.launches, sighting};

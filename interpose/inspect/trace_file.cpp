@@ -1,6 +1,5 @@
 // Writes this process's trace.
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <atomic>
 #include <chrono>
@@ -8,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "formats/settings.h"
 #include "interpose/inspect/trace_file.h"
@@ -19,7 +19,7 @@ namespace {
 struct TraceFile {
   std::mutex mutex;
   pid_t owner = getpid();
-  int descriptor = open(fmt::format("{}/{}", settings().inspection.folder, owner).c_str(),
+  int descriptor = open(formatted("{}/{}", settings().inspection.folder, owner).c_str(),
                         O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   std::string pending = to_text({.kind = TraceLine::Kind::rank, .text = rank_in_job()});
   std::uint64_t flush_time = 0;
@@ -31,7 +31,7 @@ struct TraceFile {
       if (written < 0 && errno == EINTR) continue;
       if (written < 0) {
         log(LogLevel::quiet,
-            fmt::format("error: cannot write to {}: {}", settings().inspection.folder, std::strerror(errno)));
+            formatted("error: cannot write to {}: {}", settings().inspection.folder, std::strerror(errno)));
         _exit(EXIT_FAILURE);
       }
       pending.erase(0, written);
@@ -66,7 +66,7 @@ void write(TraceLine line) {
 
 void note_skip(std::string_view symbol, std::string_view why) {
   auto& noted = immortal<std::pair<std::mutex, std::set<std::string>>>();
-  const std::string text = fmt::format("{} {}", symbol, why);
+  const std::string text = formatted("{} {}", symbol, why);
   const std::scoped_lock lock(noted.first);
   if (noted.second.insert(text).second) write({.kind = TraceLine::Kind::skip, .text = text});
 }

@@ -1,12 +1,11 @@
 #include "interpose/launch/contexts.h"
 
-#include <fmt/format.h>
-
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/once.h"
 #include "interpose/launch/gate.h"
@@ -35,8 +34,8 @@ struct State {
         const Stopwatch watch;
         const RelaxedCapture relaxed;
         device.emplace(settings().scratch_bytes);
-        log(LogLevel::debug, fmt::format("{:.2f} ms: set up a context with {} bytes of scratch",
-                                         watch.milliseconds(), device->scratch().capacity()));
+        log(LogLevel::debug, formatted("{:.2f} ms: set up a context with {} bytes of scratch",
+                                       watch.milliseconds(), device->scratch().capacity()));
       } catch (const DriverError& error) {
         failure = error.what();
       }
@@ -86,7 +85,7 @@ void note_gpu() {
       driver().DeviceGetName(name.data(), name.size(), device) != CUDA_SUCCESS)
     return;
   // By model and not by number, since ranks on equal GPUs are comparable.
-  note_setup(fmt::format("gpu sm_{}", architecture_of(device)), name.data());
+  note_setup(formatted("gpu sm_{}", architecture_of(device)), name.data());
   if (const auto module = module_at(reinterpret_cast<const void*>(driver().CtxGetDevice)))
     note_library(module->path);
 }

@@ -1,7 +1,6 @@
 #include "interpose/launch/failures.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/names.h"
 #include "interpose/report/log.h"
@@ -43,10 +42,10 @@ void report_failure(unsigned kernel, rewriter::Failure failure) {
   tally(Outcome::not_fixed, family, kReasons.at(static_cast<std::size_t>(failure))).add();
   if (failure == missed_sum) {
     stop(
-        fmt::format("the rewritten variant of {} gave a wrong result, because it adds to memory that it also "
-                    "reaches with "
-                    "another atomic or an asynchronous copy. DETSHIM_DISABLE=rewrite runs it as it is",
-                    family));
+        formatted("the rewritten variant of {} gave a wrong result, because it adds to memory that it also "
+                  "reaches with "
+                  "another atomic or an asynchronous copy. DETSHIM_DISABLE=rewrite runs it as it is",
+                  family));
   }
 }
 

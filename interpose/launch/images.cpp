@@ -1,7 +1,5 @@
 #include "interpose/launch/images.h"
 
-#include <fmt/format.h>
-
 #include <fstream>
 #include <map>
 #include <memory>
@@ -10,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/handle_cache.h"
 #include "base/lasting.h"
 #include "base/names.h"
@@ -131,7 +130,7 @@ class Code {
     const Stopwatch watch;
     for (const int architecture : visible_architectures()) scan_for(architecture);
     images_.clear();
-    log(LogLevel::debug, fmt::format("{:.2f} ms: scanned an image", watch.milliseconds()));
+    log(LogLevel::debug, formatted("{:.2f} ms: scanned an image", watch.milliseconds()));
   }
 
   [[nodiscard]] const void* address() const { return images_.empty() ? nullptr : images_[0].data(); }

@@ -1,9 +1,8 @@
 #include "interpose/launch/kernel.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "base/formatted.h"
 #include "base/names.h"
 #include "runtime/driver.h"
 #include "runtime/functions.h"
@@ -28,7 +27,7 @@ Entry Kernel::entry_for(Outcome outcome, std::string_view reason) const {
   const Signature* signature = match.signature;
   Entry entry{outcome, signature ? signature->id : family_of(symbol), std::string(reason), symbol, library};
   if (signature && outcome > Outcome::fixable) {
-    entry.detail = fmt::format("{} ({}): {}", family_of(symbol), signature->description, reason);
+    entry.detail = formatted("{} ({}): {}", family_of(symbol), signature->description, reason);
   }
   if (outcome > Outcome::fixable && is_cudnn_attention(symbol))
     entry.detail += "; in PyTorch, avoid cuDNN's attention with torch.backends.cuda.enable_cudnn_sdp(False)";

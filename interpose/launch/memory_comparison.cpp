@@ -1,10 +1,10 @@
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "interpose/launch/comparison.h"
 #include "interpose/snapshot/allocations.h"
 #include "interpose/snapshot/gpu_memory.h"
@@ -70,12 +70,12 @@ std::optional<std::string> difference_in(const Stretch& stretch, const Survey& s
       load.magnitude = 2 * load.magnitude + (std::isfinite(ours) ? std::fabs(ours) : 0);
       if (agree_within_rounding(*type, ours, theirs, load, slack)) return;
       if (differing == 0)
-        first = fmt::format("for the first the original gives {} and the rewritten kernel {}", theirs, ours);
+        first = formatted("for the first the original gives {} and the rewritten kernel {}", theirs, ours);
     }
     ++differing;
   });
   if (differing == 0) return std::nullopt;
-  return fmt::format("{} values differ beyond rounding; {}", differing, first);
+  return formatted("{} values differ beyond rounding; {}", differing, first);
 }
 
 }  // namespace

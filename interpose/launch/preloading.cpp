@@ -1,7 +1,6 @@
 #include "interpose/launch/preloading.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "formats/settings.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/waiting.h"
@@ -47,7 +46,7 @@ void load_ahead_of(CUfunction handle, const Kernel& kernel, const Examination& e
 
 void before_load() {
   if (may_hold_waiting_work() && !is_any_capturing() && !wait_for_gpu()) {
-    throw Declined(fmt::format(
+    throw Declined(formatted(
         "its rewritten variant cannot be loaded while the GPU is busy, and work that may be waiting for this "
         "launch did not end in {} s; launch it once beforehand",
         kPatience.count()));

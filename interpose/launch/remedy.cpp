@@ -1,7 +1,6 @@
 #include "interpose/launch/remedy.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "base/names.h"
 #include "interpose/launch/preloading.h"
 #include "replacements/replacements.h"
@@ -23,7 +22,7 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
     const bool is_hint =
         id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT;
     if (!is_hint && std::ranges::count(kLaterHints, id) == 0) {
-      throw Declined(fmt::format("it was launched with attribute {}, which a replacement cannot honour", id));
+      throw Declined(formatted("it was launched with attribute {}, which a replacement cannot honour", id));
     }
   }
 }
@@ -75,7 +74,7 @@ bool apply_remedy(const Launch& launch, const Kernel& kernel, bool is_graph_node
   } catch (const DriverError& error) {
     // Many programs never look at a launch's status.
     tally(Outcome::not_fixed, family_of(kernel.symbol),
-          fmt::format("its launch failed, leaving no result: {}", error.what()))
+          formatted("its launch failed, leaving no result: {}", error.what()))
         .add();
     throw;
   }

@@ -1,11 +1,11 @@
 #include "interpose/launch/verdicts.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <map>
 #include <mutex>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "interpose/launch/failures.h"
 #include "interpose/launch/images.h"
@@ -84,11 +84,10 @@ Entry judge_by_code(Kernel& kernel, const Examination& examination) {
   } catch (const std::runtime_error& error) {
     if (is_scatter)
       return kernel.entry_for(Outcome::not_fixed,
-                              fmt::format("it cannot be rewritten: {}; use DETSHIM_XLA=flag", error.what()));
-    return kernel.entry_for(found,
-                            verdict == Verdict::suspect
-                                ? reason
-                                : fmt::format("{}, and cannot be rewritten: {}", reason, error.what()));
+                              formatted("it cannot be rewritten: {}; use DETSHIM_XLA=flag", error.what()));
+    return kernel.entry_for(found, verdict == Verdict::suspect
+                                       ? reason
+                                       : formatted("{}, and cannot be rewritten: {}", reason, error.what()));
   }
 }
 
@@ -177,9 +176,9 @@ const Kernel* judge(CUfunction handle, KernelSymbol name, int architecture) {
     best_effort([&] { load_ahead_of(handle, *kernel, examination, rewritten_beside); });
   if (may_wait) note_waiting_work();
   if (settings().log == LogLevel::debug) {
-    log(LogLevel::debug, fmt::format("{:.2f} ms: kernel [{}] sizes [{}] in {}: {}", watch.milliseconds(),
-                                     names_of(entry.outcome).key, fmt::join(kernel->sizes, ", "),
-                                     kernel->library, demangle(kernel->symbol)));
+    log(LogLevel::debug, formatted("{:.2f} ms: kernel [{}] sizes [{}] in {}: {}", watch.milliseconds(),
+                                   names_of(entry.outcome).key, fmt::join(kernel->sizes, ", "),
+                                   kernel->library, demangle(kernel->symbol)));
   }
   return kernel;
 }

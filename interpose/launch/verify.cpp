@@ -1,7 +1,6 @@
 #include "interpose/launch/verify.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "interpose/launch/comparison.h"
 #include "interpose/launch/gate.h"
 #include "interpose/report/log.h"
@@ -34,10 +33,10 @@ bool needs_verifying(const Kernel& kernel) {
 void go_unverified(const Kernel& kernel, const std::string& why, const std::function<void()>& run) {
   if (kernel.trial && kernel.trial->passed == 0) {
     throw Declined(
-        fmt::format("its signature does not list this release, and its launches cannot be compared with the "
-                    "original's because {}; "
-                    "'detshim db draft {}' helps to update it",
-                    why, kernel.library));
+        formatted("its signature does not list this release, and its launches cannot be compared with the "
+                  "original's because {}; "
+                  "'detshim db draft {}' helps to update it",
+                  why, kernel.library));
   }
   run();
   count_unverified(kernel, why);
@@ -58,7 +57,7 @@ bool run_both(const Kernel& kernel, const Plan& plan, Queue& queue,
   }
   const std::string& subject = kernel.counter->entry().subject;
   if (comparison.difference) {
-    log(LogLevel::summary, fmt::format("{}: {}", subject, *comparison.difference));
+    log(LogLevel::summary, formatted("{}: {}", subject, *comparison.difference));
     if (kernel.trial) kernel.trial->has_failed = true;
     return false;
   }

@@ -1,7 +1,6 @@
 #include "interpose/report/report_file.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include <set>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/replace_file.h"
 #include "formats/job.h"
@@ -65,11 +65,11 @@ class ReportFile {
     note_variables();
     try {
       if (path_.empty()) claim();
-      replace_file(path_, to_json(report), fmt::format(".{}.", path_.filename().string()), 0666, &held_);
+      replace_file(path_, to_json(report), formatted(".{}.", path_.filename().string()), 0666, &held_);
     } catch (const std::system_error& error) {
       if (std::exchange(has_failed_, true)) return;
-      log(LogLevel::quiet, fmt::format("error: cannot write the report {}: {}",
-                                       expand_report_path(settings().report_path), error.code().message()));
+      log(LogLevel::quiet, formatted("error: cannot write the report {}: {}",
+                                     expand_report_path(settings().report_path), error.code().message()));
     }
   }
 
@@ -98,11 +98,11 @@ class ReportFile {
     // No links: its owner has just put a newer one in its place.
     if (held_ < 0 || (!is_held_by_another(held_) && fstat(held_, &status) == 0 && status.st_nlink > 0))
       return;
-    path_ = path_.parent_path() / fmt::format("{}.{}.{}{}", path_.stem().string(), report.host, report.pid,
-                                              path_.extension().string());
+    path_ = path_.parent_path() / formatted("{}.{}.{}{}", path_.stem().string(), report.host, report.pid,
+                                            path_.extension().string());
     log(LogLevel::summary,
-        fmt::format("warning: another process writes to DETSHIM_REPORT, so this one's report is {}",
-                    path_.string()));
+        formatted("warning: another process writes to DETSHIM_REPORT, so this one's report is {}",
+                  path_.string()));
   }
 
   fs::path path_;
@@ -163,7 +163,7 @@ void note_library(const std::string& path) {
     if (gone) return;
     const std::string name = real.filename();
     file.report.setup["library " + name.substr(0, name.find(".so"))] =
-        fmt::format("{}, {} bytes", name, fs::file_size(real, gone));
+        formatted("{}, {} bytes", name, fs::file_size(real, gone));
     note_packages(real, file.report);
   });
 }

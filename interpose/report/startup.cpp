@@ -1,9 +1,8 @@
 #include "interpose/report/startup.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
+#include "base/formatted.h"
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"
 #include "interpose/report/summary.h"
@@ -20,11 +19,11 @@ void count_as_ignored(std::string_view variable) {
 
 const Database* load_and_report() {
   const auto* database = new Database(all_replacements(), settings().database_paths);
-  note_setup("database", fmt::format("{:016x}", database->hash()));
+  note_setup("database", formatted("{:016x}", database->hash()));
   enable_summary();
   std::vector<std::string> errors = settings().errors;
   for (const std::string& text : database->errors())
-    errors.push_back(fmt::format("DETSHIM_DB: {}; that file is left out", text));
+    errors.push_back(formatted("DETSHIM_DB: {}; that file is left out", text));
   const auto unknown_ids = settings().unknown_ids(*database);
   errors.insert(errors.end(), unknown_ids.begin(), unknown_ids.end());
   for (const std::string& text : settings().unknown_names) log(LogLevel::quiet, "warning: " + text);

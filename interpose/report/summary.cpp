@@ -1,6 +1,5 @@
 #include "interpose/report/summary.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/names.h"
 #include "interpose/loader/modules.h"
@@ -54,7 +54,7 @@ bool stops_strict_mode(Outcome outcome) {
                                     {"symbol", entry.symbol},
                                     {"library", entry.library},
                                     {"reason", entry.describe()}}) {
-    log(LogLevel::quiet, fmt::format("{:>8}: {}", label, text));
+    log(LogLevel::quiet, formatted("{:>8}: {}", label, text));
   }
   stop(entry.outcome == Outcome::mismatch ? "the kernel no longer does what its signature says. Correct the "
                                             "signature, or name it in DETSHIM_DISABLE"
@@ -68,8 +68,8 @@ bool stops_strict_mode(Outcome outcome) {
 void warn_once(const Entry& entry) {
   std::string label(names_of(entry.outcome).key);
   std::ranges::replace(label, '_', ' ');
-  const std::string text = fmt::format("warning: {}: {}{}", label, entry.describe(),
-                                       entry.library.empty() ? "" : " [" + entry.library + "]");
+  const std::string text = formatted("warning: {}: {}{}", label, entry.describe(),
+                                     entry.library.empty() ? "" : " [" + entry.library + "]");
   const std::scoped_lock lock(ledger().mutex);
   if (ledger().warnings.insert(text).second) log(LogLevel::summary, text);
 }
@@ -144,8 +144,8 @@ void print_summary(void (*count_the_rest)()) noexcept {
 }
 
 void stop(std::string_view why) {
-  log(LogLevel::quiet, fmt::format("error: {} stops here: {}",
-                                   settings().mode == Mode::strict ? "strict mode" : "the job", why));
+  log(LogLevel::quiet, formatted("error: {} stops here: {}",
+                                 settings().mode == Mode::strict ? "strict mode" : "the job", why));
   save(Report::State::stopped);
   // Exit handlers could wait for locks that this thread holds, or launch more kernels.
   _exit(kStrictExitStatus);

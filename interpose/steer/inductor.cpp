@@ -1,11 +1,11 @@
 #include "interpose/steer/inductor.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <mutex>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/libc_dlsym.h"
 #include "formats/library_variables.h"
@@ -43,8 +43,8 @@ void report_missing_pins() {
     const char* value = std::getenv(row.name);
     if (value && std::string_view(value) == row.safe[0]) continue;
     tally(Outcome::not_fixed, row.id,
-          value ? fmt::format("your {}={} is kept", row.name, value)
-                : fmt::format("Python did not get {}={}; set it for the job", row.name, row.safe[0]))
+          value ? formatted("your {}={} is kept", row.name, value)
+                : formatted("Python did not get {}={}; set it for the job", row.name, row.safe[0]))
         .add();
   }
 }

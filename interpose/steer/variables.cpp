@@ -1,12 +1,11 @@
 #include "interpose/steer/variables.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <mutex>
 #include <set>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
@@ -21,13 +20,13 @@ std::optional<std::string> answer_for(const LibraryVariable& row, const char* va
   if (row.pinning == Pinning::among_xla_flags) return steer_xla_flags(value, reader);
   if ((value && row.pinning == Pinning::on_read_if_unset) || count_if_left_alone(row.id)) return std::nullopt;
   if (!value) {
-    tally(Outcome::steered, row.id, fmt::format("set {}={}", row.name, row.safe[0])).add();
+    tally(Outcome::steered, row.id, formatted("set {}={}", row.name, row.safe[0])).add();
     return row.safe[0];
   }
   const bool is_safe =
       std::ranges::any_of(row.safe, [value](const char* one) { return one && !strcasecmp(one, value); });
   tally(is_safe ? Outcome::steered : Outcome::not_fixed, row.id,
-        fmt::format("your {}={} is kept", row.name, value))
+        formatted("your {}={} is kept", row.name, value))
       .add();
   return std::nullopt;
 }

@@ -1,7 +1,5 @@
 #include "interpose/steer/xla.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -9,6 +7,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "base/formatted.h"
 #include "formats/settings.h"
 #include "interpose/launch/observers.h"
 #include "interpose/launch/xla_scatters.h"
@@ -68,7 +67,7 @@ bool turns_on(std::string setting) {
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
   if (!has_constant(reader, kFlagName)) {
     if (has_constant(reader, kOlderFlagName) && !count_if_left_alone(kXlaSteering)) {
-      tally(Outcome::not_fixed, kXlaSteering, fmt::format("{} is too old for {}", reader.file_name(), kFlag))
+      tally(Outcome::not_fixed, kXlaSteering, formatted("{} is too old for {}", reader.file_name(), kFlag))
           .add();
     }
     return std::nullopt;
@@ -76,13 +75,13 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
   if (count_if_left_alone(kXlaSteering)) return std::nullopt;
   const auto flags = flags_in(value ? value : "");
   if (!flags) {
-    tally(Outcome::not_fixed, kXlaSteering, fmt::format("XLA_FLAGS names {}, which cannot be read", value))
+    tally(Outcome::not_fixed, kXlaSteering, formatted("XLA_FLAGS names {}, which cannot be read", value))
         .add();
     return std::nullopt;
   }
   if (const std::string setting = users_setting(*flags); !setting.empty()) {
     tally(turns_on(setting) ? Outcome::steered : Outcome::not_fixed, kXlaSteering,
-          fmt::format("your {} in XLA_FLAGS is kept", setting))
+          formatted("your {} in XLA_FLAGS is kept", setting))
         .add();
     return std::nullopt;
   }
@@ -90,13 +89,13 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
       has_constant(reader, kExpanderName)) {
     scatters_are_rewritten.store(true);
     tally(Outcome::steered, kXlaSteering,
-          fmt::format("added {}=true to XLA_FLAGS, and left scatters to the rewriter", kFlag))
+          formatted("added {}=true to XLA_FLAGS, and left scatters to the rewriter", kFlag))
         .add();
-    return fmt::format("{}=true {} {}", kFlag, kFastScatterFlags, *flags);
+    return formatted("{}=true {} {}", kFlag, kFastScatterFlags, *flags);
   }
-  tally(Outcome::steered, kXlaSteering, fmt::format("added {}=true to XLA_FLAGS", kFlag)).add();
+  tally(Outcome::steered, kXlaSteering, formatted("added {}=true to XLA_FLAGS", kFlag)).add();
   // Ours goes first: XLA stops reading at a word that is not a flag.
-  return fmt::format("{}=true {}", kFlag, *flags);
+  return formatted("{}=true {}", kFlag, *flags);
 }
 
 }  // namespace
@@ -106,7 +105,7 @@ std::optional<std::string> steer_xla_flags(const char* value, const Module& read
   if (!is_inspecting() || !has_constant(reader, kGraphsFlagName)) return steered;
   // In graphs, its kernels could be neither compared nor replayed.
   const auto flags = steered ? steered : flags_in(value ? value : "");
-  return flags ? std::optional(fmt::format("--{}= {}", kGraphsFlagName, *flags)) : std::nullopt;
+  return flags ? std::optional(formatted("--{}= {}", kGraphsFlagName, *flags)) : std::nullopt;
 }
 
 }  // namespace detshim

@@ -1,7 +1,6 @@
 #include "rewrite/accumulate/code_cache.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/formatted.h"
 #include "base/hash.h"
 #include "base/replace_file.h"
 
@@ -51,13 +51,13 @@ std::string read_trusted(const std::string& path, std::int64_t limit) {
 
 // A crash can leave a file with its name and without all of its blocks.
 std::string heading(std::string_view key, std::string_view code) {
-  return fmt::format("detshim code {:016x} {:016x}\n", key.size(), Hash().add(code).value());
+  return formatted("detshim code {:016x} {:016x}\n", key.size(), Hash().add(code).value());
 }
 
 }  // namespace
 
 std::string CodeCache::path_of(std::string_view key) const {
-  return fmt::format("{}/{:016x}.code", folder_, Hash().add(key).value());
+  return formatted("{}/{:016x}.code", folder_, Hash().add(key).value());
 }
 
 std::optional<std::string> CodeCache::find(std::string_view key) const {

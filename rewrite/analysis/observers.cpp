@@ -1,8 +1,7 @@
 #include "rewrite/analysis/observers.h"
 
-#include <fmt/format.h>
-
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "rewrite/analysis/ordering.h"
 
 namespace detshim::ptx {
@@ -31,7 +30,7 @@ Kind kind_of(const Line& line) {
 }
 
 Declined cannot_follow(const Line& line) {
-  return Declined{fmt::format("its sums may be used by {}", line.name.substr(0, 40))};
+  return Declined{formatted("its sums may be used by {}", line.name.substr(0, 40))};
 }
 
 class Observers {

@@ -1,13 +1,13 @@
 #include "rewrite/ptx/compiler.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <bit>
 #include <filesystem>
 
 #include "base/arithmetic.h"
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "base/text.h"
 #include "runtime/driver.h"
 
@@ -41,7 +41,7 @@ std::string limit_if_light(CUfunction original, unsigned vector_log2, bool is_gr
   if (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) > kForFullOccupancy - 4 || vector_log2 > 2)
     return "";
   const int for_held_sums = vector_log2 == 2 ? 48 : 40;
-  return fmt::format(".maxnreg {}\n", is_grouped ? for_held_sums : kForFullOccupancy);
+  return formatted(".maxnreg {}\n", is_grouped ? for_held_sums : kForFullOccupancy);
 }
 
 // The file's name has the driver's full version in it.
@@ -51,7 +51,7 @@ std::string compiler_version() {
   dladdr(reinterpret_cast<const void*>(driver().LinkCreate), &library);
   int version = 0;
   check(driver().DriverGetVersion(&version), "get the driver's version");
-  return fmt::format(
+  return formatted(
       "{} {}", version,
       std::filesystem::canonical(library.dli_fname ? library.dli_fname : "", ignored).filename().string());
 }
@@ -74,7 +74,7 @@ std::string run_compiler(std::string ptx, unsigned registers, unsigned target) {
   if (status == CUDA_SUCCESS) status = driver().LinkComplete(state, &cubin, &size);
   const std::string_view log = errors.data();
   if (status != CUDA_SUCCESS && !log.empty())
-    throw Declined(fmt::format("the driver will not compile it: {}", log.substr(0, log.find('\n'))));
+    throw Declined(formatted("the driver will not compile it: {}", log.substr(0, log.find('\n'))));
   check(status, "compile it");
   return {static_cast<const char*>(cubin), size};
 }
@@ -101,9 +101,9 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
   const unsigned registers =
       std::min(launchable_registers(original), code.blocks_wait ? registers_of(original) : UINT_MAX);
   const std::string ptx = replaced(text, kMoreDirectives,
-                                   code.blocks_wait ? fmt::format(".maxnreg {}\n", registers)
+                                   code.blocks_wait ? formatted(".maxnreg {}\n", registers)
                                                     : limit_if_light(original, code.vector_log2, is_grouped));
-  const std::string key = fmt::format("{} {} {}\n{}", compiler_version(), target, registers, ptx);
+  const std::string key = formatted("{} {} {}\n{}", compiler_version(), target, registers, ptx);
   auto cubin = cache.find(key);
   if (!cubin) cache.keep(key, cubin.emplace(run_compiler(ptx, registers, target)));
   return *cubin;

@@ -1,7 +1,6 @@
 #include "rewrite/ptx/emit.h"
 
-#include <fmt/format.h>
-
+#include "base/formatted.h"
 #include "base/text.h"
 #include "rewrite/accumulate/job.h"
 #include "rewrite/analysis/independent_threads.h"
@@ -42,8 +41,8 @@ unsigned vector_log2_of(const Deferral& plan) {
 }
 
 std::string zeros(const std::string& stem, int count) {
-  std::string text = fmt::format(".reg .b64 {}<{}>;\n", stem, count);
-  for (int i = 0; i < count; ++i) text += fmt::format("mov.b64 {}{}, 0;\n", stem, i);
+  std::string text = formatted(".reg .b64 {}<{}>;\n", stem, count);
+  for (int i = 0; i < count; ++i) text += formatted("mov.b64 {}{}, 0;\n", stem, i);
   return text;
 }
 
@@ -53,8 +52,8 @@ class Emitter {
       : vector_log2(vector_log2_of(plan)), plan_(plan), tests_windows_(tests_windows) {}
 
   [[nodiscard]] std::string plain_kernel(Variant variant = Variant::plain) const {
-    return fmt::format("{}{{\n{}{}}}\n", header(), prologue(),
-                       body_of(plan_, variant, vector_log2, tests_windows_));
+    return formatted("{}{{\n{}{}}}\n", header(), prologue(),
+                     body_of(plan_, variant, vector_log2, tests_windows_));
   }
 
   // Empty if it would hold more sums than it has registers for.
@@ -74,11 +73,11 @@ class Emitter {
       let_go += let_go_of(plan_, index);
     }
     if (held > kMostHeld) return "";
-    return fmt::format("{}{{\n{}{}{}}}\n", header(), prologue(), registers,
-                       pasted("grouped", {{"detshim_until_add", as_a_thread(Variant::until_add)},
-                                          {"detshim_prefetch", as_a_thread(Variant::prefetch)},
-                                          {"detshim_original", as_a_thread(Variant::grouped)},
-                                          {"detshim_let_go", let_go}}));
+    return formatted("{}{{\n{}{}{}}}\n", header(), prologue(), registers,
+                     pasted("grouped", {{"detshim_until_add", as_a_thread(Variant::until_add)},
+                                        {"detshim_prefetch", as_a_thread(Variant::prefetch)},
+                                        {"detshim_original", as_a_thread(Variant::grouped)},
+                                        {"detshim_let_go", let_go}}));
   }
 
   const unsigned vector_log2;
@@ -86,7 +85,7 @@ class Emitter {
  private:
   // The code that grouping pastes in reads neither %tid nor %ctaid.
   [[nodiscard]] std::string as_a_thread(Variant variant) const {
-    return fmt::format(
+    return formatted(
         "{{\n{}\n$detshim_thread_ends:\n}}\n",
         replaced(replaced(body_of(plan_, variant, vector_log2, tests_windows_), "%tid.x", "%detshim_thread"),
                  "%ctaid.x", "%detshim_block"));
@@ -98,21 +97,21 @@ class Emitter {
     const bool has_list = close != kernel.header.end();
     const Text list = has_list ? Text(kernel.name.end(), close->begin()) : "(";
     const Text directives(has_list ? close->end() : kernel.name.end(), kernel.body.value().begin() - 1);
-    return fmt::format(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}]){} {}", kNamePrefix,
-                       kernel.name, list, kernel.parameters().empty() ? "" : ", ",
-                       sizeof(Word) * extra_words(plan_), directives, kMoreDirectives);
+    return formatted(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}]){} {}", kNamePrefix,
+                     kernel.name, list, kernel.parameters().empty() ? "" : ", ",
+                     sizeof(Word) * extra_words(plan_), directives, kMoreDirectives);
   }
 
   [[nodiscard]] std::string prologue() const {
     const std::size_t words = extra_words(plan_);
-    std::string text = fmt::format(
+    std::string text = formatted(
         ".reg .b64 %detshim_word<{}>, %detshim_vector_log2, %detshim_first;\n.reg .b32 %detshim_turn;\n"
         "mov.b32 %detshim_turn, 0;\nmov.b64 %detshim_vector_log2, {};\n",
         words, vector_log2);
     for (std::size_t word = 0; word < words; ++word)
-      text += fmt::format("ld.param.b64 %detshim_word{}, [detshim_extra+{}];\n", word, sizeof(Word) * word);
+      text += formatted("ld.param.b64 %detshim_word{}, [detshim_extra+{}];\n", word, sizeof(Word) * word);
     // Kernels are told apart by this text, in which the names are otherwise gone.
-    for (const Text variable : plan_.variables) text += fmt::format("// {}\n", variable);
+    for (const Text variable : plan_.variables) text += formatted("// {}\n", variable);
     return text;
   }
 
@@ -126,8 +125,8 @@ std::string whole(const Module& module, const Deferral& plan, const std::string&
   constexpr Text kOldestVersion = "8.4";
   const auto newer = [](Text a, Text b) { return number_of(a) >= number_of(b) ? a : b; };
   std::string text =
-      fmt::format(".version {}\n.target {}\n.address_size 64\n", newer(module.version, kOldestVersion),
-                  newer(module.target, injected().target));
+      formatted(".version {}\n.target {}\n.address_size 64\n", newer(module.version, kOldestVersion),
+                newer(module.target, injected().target));
   if (!plan.shared.empty()) text += ".extern .shared .align 16 .b8 detshim_dynamic[];\n";
   for (const Item* item : plan.helpers) text += copy_of(*item);
   for (const Item* item : injected().used_by(kernel)) text += copy_of(*item);

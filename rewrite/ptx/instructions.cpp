@@ -1,8 +1,7 @@
 #include "rewrite/ptx/instructions.h"
 
-#include <fmt/format.h>
-
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "base/text.h"
 #include "rewrite/accumulate/job.h"
 #include "rewrite/ptx/ptx_text.h"
@@ -19,13 +18,13 @@ std::string pass(const Line& line, const Operand& values) {
   const int bits = 8 * line.bytes() / count;
   const bool is_float = line.mnemonic().has_any({"f32", "f64"});
   // An integer instruction's register may be wider than its type.
-  const std::string move = is_float ? fmt::format("mov.f{}", bits)
+  const std::string move = is_float ? formatted("mov.f{}", bits)
                            : line.float_type() || values.names.empty() || !line.mnemonic().is("st")
-                               ? fmt::format("mov.b{}", std::max(bits, 16))
-                               : fmt::format("cvt.u{}.u{}", std::max(bits, 16), bits);
+                               ? formatted("mov.b{}", std::max(bits, 16))
+                               : formatted("cvt.u{}.u{}", std::max(bits, 16), bits);
   std::string text;
   for (int i = 0; i < count; ++i) {
-    text += fmt::format(
+    text += formatted(
         "{0} %detshim_part{1}, {2};\ncvt.u64.u{1} %detshim_bytes, %detshim_part{1};\n"
         "shl.b64 %detshim_bytes, %detshim_bytes, {3};\nor.b64 {4}, {4}, %detshim_bytes;\n",
         move, std::max(bits, 16), values.text.starts_with('{') ? values.words[i] : values.text, i * bits % 64,
@@ -38,18 +37,18 @@ std::string pass(const Line& line, const Operand& values) {
 std::string receive(const Code& code, const Line& line) {
   const Words& registers = line.operands[0].words;
   const int bits = 8 * line.bytes() / static_cast<int>(registers.size());
-  if (bits == 128) return fmt::format("mov.b128 {}, {{%detshim_low, %detshim_high}};\n", registers[0]);
+  if (bits == 128) return formatted("mov.b128 {}, {{%detshim_low, %detshim_high}};\n", registers[0]);
   const char sign = line.mnemonic().has_any({"s8", "s16", "s32"}) ? 's' : 'u';
   std::string text;
   for (int i = 0; i < std::ssize(registers); ++i) {
     if (registers[i] == "_") continue;
-    text += fmt::format("shr.b64 %detshim_bytes, {}, {};\n", i * bits < 64 ? "%detshim_low" : "%detshim_high",
-                        i * bits % 64);
+    text += formatted("shr.b64 %detshim_bytes, {}, {};\n", i * bits < 64 ? "%detshim_low" : "%detshim_high",
+                      i * bits % 64);
     text +=
         line.float_type() || bits == 64 || code.is_float_register(registers[i])
-            ? fmt::format("cvt.u{0}.u64 %detshim_part{0}, %detshim_bytes;\nmov.b{0} {1}, %detshim_part{0};\n",
-                          bits, registers[i])
-            : fmt::format("cvt.{0}{1}.{0}64 {2}, %detshim_bytes;\n", sign, bits, registers[i]);
+            ? formatted("cvt.u{0}.u64 %detshim_part{0}, %detshim_bytes;\nmov.b{0} {1}, %detshim_part{0};\n",
+                        bits, registers[i])
+            : formatted("cvt.{0}{1}.{0}64 {2}, %detshim_bytes;\n", sign, bits, registers[i]);
   }
   return text;
 }
@@ -59,7 +58,7 @@ std::string prefetches(const Line& load) {
   constexpr int kLineBytes = 128;
   std::string text;
   for (int offset = 0; offset < kWarp * load.bytes(); offset += kLineBytes)
-    text += fmt::format("prefetch.global.L2 [%detshim_at+{}];\n", offset);
+    text += formatted("prefetch.global.L2 [%detshim_at+{}];\n", offset);
   return text;
 }
 
@@ -94,7 +93,7 @@ class Writer {
         change = plan_.changes.end();
       const auto put = [&](const std::string& text) {
         edits[line.text.data()] = {line.text.size(),
-                                   fmt::format("{{\n{}{}\n$detshim_done:\n}}", unless_guarded(line), text)};
+                                   formatted("{{\n{}{}\n$detshim_done:\n}}", unless_guarded(line), text)};
       };
       if (change != plan_.changes.end() && is_only_watched(change->second)) {
         edits[line.text.data()] = {line.text.size(), watched(line, change->second, variant)};
@@ -113,8 +112,8 @@ class Writer {
 
   // As an add of nothing to no address.
   [[nodiscard]] std::string let_go(int index) const {
-    return fmt::format("{{\n{}mov.b64 %detshim_at, 0;\nmov.pred %detshim_watched, 0;\n{}}}\n", kTemporaries,
-                       hold(plan_.code.lines[index], plan_.changes.at(index)));
+    return formatted("{{\n{}mov.b64 %detshim_at, 0;\nmov.pred %detshim_watched, 0;\n{}}}\n", kTemporaries,
+                     hold(plan_.code.lines[index], plan_.changes.at(index)));
   }
 
   [[nodiscard]] std::size_t word_of_window(std::size_t window) const {
@@ -130,7 +129,7 @@ class Writer {
       "mov.b64 %detshim_low, 0;\nmov.b64 %detshim_high, 0;\n";
 
   static std::string unless_guarded(const Line& line) {
-    return line.guard ? fmt::format("@{}{} bra $detshim_done;\n", line.is_negated ? "" : "!", line.guard_text)
+    return line.guard ? formatted("@{}{} bra $detshim_done;\n", line.is_negated ? "" : "!", line.guard_text)
                       : "";
   }
 
@@ -146,7 +145,7 @@ class Writer {
     for (Text token = tokens.next(); !token.empty(); token = tokens.next()) {
       if (const auto found = std::ranges::find(plan_.variables, token); found != plan_.variables.end()) {
         edits[token.data()] = {
-            token.size(), fmt::format("%detshim_word{}", word_of_variable(found - plan_.variables.begin()))};
+            token.size(), formatted("%detshim_word{}", word_of_variable(found - plan_.variables.begin()))};
       } else if (Mnemonic{token}.has("const")) {
         edits[token.data() + token.find(".const")] = {Text(".const").size(), ".global"};
       }
@@ -165,7 +164,7 @@ class Writer {
     const bool is_register = !address.names.empty() && !plan_.code.writers[address.names[0]].empty();
     // A shared address may be in a register of either width.
     const bool is_shared = line.space() == Space::shared;
-    return fmt::format(
+    return formatted(
         "{} %detshim_at, {};\nadd.s64 %detshim_at, %detshim_at, {};\n{}",
         is_shared && is_register ? "cvt.u64.u32" : "mov.u64", bound(base), address.offset,
         is_shared
@@ -175,25 +174,25 @@ class Writer {
 
   [[nodiscard]] std::string for_array(Text op, int bytes, std::size_t array) const {
     const SharedSums& sums = plan_.shared[array];
-    return fmt::format(
+    return formatted(
         "cvta.shared.u64 %detshim_begin, {};\nmov.b64 %detshim_bytes, %detshim_word{};\n"
         "cvta.shared.u64 %detshim_limbs, detshim_dynamic;\n"
         "add.s64 %detshim_limbs, %detshim_limbs, %detshim_word{};\n{}",
         sums.variable.empty() ? "detshim_dynamic" : sums.variable, word_of_array(array),
-        word_of_array(array) + 1, pasted(fmt::format("{}_shared_{}_{}", op, name_of(sums.type), bytes)));
+        word_of_array(array) + 1, pasted(formatted("{}_shared_{}_{}", op, name_of(sums.type), bytes)));
   }
 
   static std::string in_table(Text op, const Line& line, DType type) {
-    return pasted(fmt::format("{}_global_{}_{}", op, name_of(type), global_bytes_of(line)));
+    return pasted(formatted("{}_global_{}_{}", op, name_of(type), global_bytes_of(line)));
   }
 
   static std::string unless_test(const std::string& text) {
-    return fmt::format("{{\n@%detshim_test bra $detshim_skipped;\n{}$detshim_skipped:\n}}\n", text);
+    return formatted("{{\n@%detshim_test bra $detshim_skipped;\n{}$detshim_skipped:\n}}\n", text);
   }
 
   static std::string by_space(const std::string& global, const std::string& shared) {
     if (global.empty() || shared.empty()) return global + shared;
-    return fmt::format(
+    return formatted(
         "isspacep.shared %detshim_test, %detshim_at;\n@%detshim_test bra $detshim_shared;\n{}"
         "bra $detshim_joined;\n$detshim_shared:\n{}$detshim_joined:\n",
         global, shared);
@@ -210,7 +209,7 @@ class Writer {
 
   // `excuses` are instructions that may set %detshim_test, and so take the branch too.
   [[nodiscard]] std::string branch_if_inside(std::size_t window, Text inside, Text excuses = "") const {
-    return fmt::format(
+    return formatted(
         "mov.b64 {{%detshim_first32, %detshim_count}}, %detshim_word{};\nshr.u64 %detshim_bytes, "
         "%detshim_at, {};\n"
         "cvt.u32.u64 %detshim_part32, %detshim_bytes;\nsub.s32 %detshim_part32, %detshim_part32, "
@@ -250,8 +249,8 @@ class Writer {
              plan_.code.lines[writer].mnemonic().has("pred");
     };
     return !mask.names.empty() && std::ranges::any_of(plan_.code.writers[mask.names[0]], makes_predicate)
-               ? fmt::format("or.pred %detshim_test, %detshim_test, {};\n", mask.text)
-               : fmt::format("setp.eq.or.b32 %detshim_test, {}, 0, %detshim_test;\n", mask.text);
+               ? formatted("or.pred %detshim_test, %detshim_test, {};\n", mask.text)
+               : formatted("setp.eq.or.b32 %detshim_test, {}, 0, %detshim_test;\n", mask.text);
   }
 
   // Nearly every access is one of these. A load goes out as it is, so that several are in flight, and is put
@@ -259,14 +258,14 @@ class Writer {
   [[nodiscard]] std::string watched(const Line& line, const Change& change, Variant variant) const {
     std::string excuses = line.mnemonic().is("cp") ? test_if_masked(line) : "";
     if (line.guard)
-      excuses += fmt::format("or.pred %detshim_test, %detshim_test, {}{};\n", line.is_negated ? "" : "!",
-                             line.guard_text);
+      excuses += formatted("or.pred %detshim_test, %detshim_test, {}{};\n", line.is_negated ? "" : "!",
+                           line.guard_text);
     const std::string look = branch_if_inside(change.window.value(), "$detshim_inside", excuses) +
                              (variant == Variant::grouped ? "mov.pred %detshim_watched, 1;\n" : "") +
                              look_for_sums(line, change) + "$detshim_inside:\n";
     const std::string itself = kept(line, variant) + "\n";
-    return fmt::format("{{\n{}{}{}}}", kTemporaries, generic_address(line),
-                       change.kind == Kind::load ? itself + look : look + itself);
+    return formatted("{{\n{}{}{}}}", kTemporaries, generic_address(line),
+                     change.kind == Kind::load ? itself + look : look + itself);
   }
 
   // For an access that is known to go to sums.
@@ -274,7 +273,7 @@ class Writer {
                                     const Change& change) const {
     std::string global;
     if (change.global) {
-      global = with_adders(fmt::format("mov.b64 %detshim_low, {};\n", change.races_global ? 0 : 1) +
+      global = with_adders(formatted("mov.b64 %detshim_low, {};\n", change.races_global ? 0 : 1) +
                            in_table("check_adders", line, *change.global)) +
                in_table(global_op, line, *change.global);
     }
@@ -301,8 +300,8 @@ class Writer {
     if (!change.window || !tests_windows_) return later;
     const std::string now =
         change.kind == Kind::add ? bound(line.text) + "\n" : in_table("add_now", line, *change.global);
-    return fmt::format("{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
-                       branch_if_inside(*change.window, "$detshim_later"), now, pasted("overlap"), later);
+    return formatted("{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
+                     branch_if_inside(*change.window, "$detshim_later"), now, pasted("overlap"), later);
   }
 
   [[nodiscard]] std::string add(const Line& line, const Change& change, Variant variant) const {
@@ -312,22 +311,22 @@ class Writer {
       return by_space(meter + add_in_global(line, change, variant), in_shared("add", line, change));
     if (variant == Variant::prefetch) return "bra $detshim_thread_ends;\n";
     // Neighbouring warps' stretches get neighbouring keys.
-    return fmt::format(
+    return formatted(
         "shr.u64 %detshim_at, %detshim_at, {};\ncvt.u32.u64 %detshim_key, %detshim_at;\nbra "
         "$detshim_thread_ends;\n",
         ceil_log2(std::int64_t{kWarp} * size_of(change.global.value())) + vector_log2_);
   }
 
   static std::string assignment(const Line& line, Text mask) {
-    return fmt::format(
+    return formatted(
         "add.s32 %detshim_turn, %detshim_turn, 1;\nmov.b32 %detshim_part32, {};\n"
         "mov.b64 %detshim_high, {{%detshim_part32, %detshim_turn}};\n{}",
-        mask, pasted(fmt::format("assign_{}", line.bytes())));
+        mask, pasted(formatted("assign_{}", line.bytes())));
   }
 
   // Memory seems to hold zero, so the compare-and-swap succeeds once the loop expects that.
   [[nodiscard]] std::string add_by_swap(const Line& line, const Change& change, Variant variant) const {
-    return fmt::format(
+    return formatted(
         "setp.ne.b{0} %detshim_test, {1}, 0;\n@%detshim_test bra $detshim_missed;\n{2}{3}"
         "$detshim_missed:\nmov.b{0} {4}, 0;\n",
         8 * line.bytes(), line.input(1).text, pass(line, line.input(2)), add(line, change, variant),
@@ -336,7 +335,7 @@ class Writer {
 
   // Memory seems to hold zeros and then ones. The bits that are the same in both tries are those assigned.
   static std::string assign_by_swap(const Line& line) {
-    return fmt::format(
+    return formatted(
         "{1}setp.eq.b{0} %detshim_test, {2}, 0;\n"
         "@%detshim_test mov.b64 %detshim_first, %detshim_low;\n@%detshim_test bra $detshim_missed;\n"
         "xor.b64 %detshim_bytes, %detshim_low, %detshim_first;\ncvt.u32.u64 %detshim_part32, "
@@ -377,7 +376,7 @@ std::string body_of(const Deferral& plan, Variant variant, unsigned vector_log2,
 
 std::string let_go_of(const Deferral& plan, int index) { return Writer(plan).let_go(index); }
 
-std::string held_by(int index) { return fmt::format("%detshim_held{}_", index); }
+std::string held_by(int index) { return formatted("%detshim_held{}_", index); }
 
 std::size_t extra_words(const Deferral& plan) { return Writer(plan).word_of_window(plan.windows.size()); }
 

@@ -1,8 +1,7 @@
 #include "rewrite/ptx/ptx_text.h"
 
-#include <fmt/format.h>
-
 #include "base/declined.h"
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "runtime/kernel_images.h"
 
@@ -48,7 +47,7 @@ std::string pasted(const std::string& function, const std::map<std::string, std:
       edits[statement.text.data() + statement.text.find("ret")] = {3, "bra $detshim_return"};
   };
   read_body(item->body.value(), on_statement, [](Text) {});
-  return fmt::format("{{{}$detshim_return:\n}}\n", edited(item->body.value(), edits));
+  return formatted("{{{}$detshim_return:\n}}\n", edited(item->body.value(), edits));
 }
 
 }  // namespace detshim::rewriter

@@ -1,9 +1,8 @@
 #include "rewrite/ptx/rewritten_kernel.h"
 
-#include <fmt/format.h>
-
 #include <bit>
 
+#include "base/formatted.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/functions.h"
 
@@ -137,7 +136,7 @@ std::vector<Span> RewrittenKernel::variables_of(CUfunction original) const {
     std::size_t bytes = 0;
     if (driver().FuncGetModule(&module, original) != CUDA_SUCCESS ||
         driver().ModuleGetGlobal(&address, &bytes, module, variable.c_str()) != CUDA_SUCCESS) {
-      throw Declined(fmt::format("the driver does not show its variable {}", variable));
+      throw Declined(formatted("the driver does not show its variable {}", variable));
     }
     spans.push_back({address, address + bytes});
   }

@@ -6,39 +6,40 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "base/formatted.h"
 #include "formats/library_variables.h"
 #include "formats/settings.h"
 
 namespace detshim::test {
 namespace {
 
-std::string code(std::string_view text) { return text.empty() ? "" : fmt::format("`{}`", text); }
+std::string code(std::string_view text) { return text.empty() ? "" : formatted("`{}`", text); }
 
 std::string table_row(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = replaced(cell, "|", "\\|");
-  return fmt::format("| {} |\n", fmt::join(cells, " | "));
+  return formatted("| {} |\n", fmt::join(cells, " | "));
 }
 
 std::string option_of(const Setting& setting) {
   if (setting.is_switch()) return setting.flag;
-  if (setting.choices.empty()) return fmt::format("{} {}", setting.flag, setting.placeholder);
-  return fmt::format("{} {}", setting.flag, fmt::join(setting.choices, "|"));
+  if (setting.choices.empty()) return formatted("{} {}", setting.flag, setting.placeholder);
+  return formatted("{} {}", setting.flag, fmt::join(setting.choices, "|"));
 }
 
 std::string describe_pin(const LibraryVariable& row) {
   if (row.pinning == Pinning::among_xla_flags) return "gains XLA's determinism flag when XLA reads it";
   if (row.pinning == Pinning::at_python_start)
-    return fmt::format("is set to `{}` when Python starts", row.safe[0]);
-  std::string text = fmt::format("reads as `{}`", row.safe[0]);
-  if (!row.readers.empty()) text += fmt::format(" in `{}*`", row.readers);
+    return formatted("is set to `{}` when Python starts", row.safe[0]);
+  std::string text = formatted("reads as `{}`", row.safe[0]);
+  if (!row.readers.empty()) text += formatted(" in `{}*`", row.readers);
   if (row.pinning == Pinning::on_read_if_unset) return text + "; no value of yours is reported";
-  return row.safe[1] ? text + fmt::format("; `{}` serves as well", row.safe[1]) : text;
+  return row.safe[1] ? text + formatted("; `{}` serves as well", row.safe[1]) : text;
 }
 
 std::string settings_table() {
   std::string text = "| variable | option | default | meaning | changes bits |\n|---|---|---|---|---|\n";
   for (const Setting& setting : all_settings()) {
-    text += table_row({fmt::format("[`{}`]({})", setting.variable, setting.page), code(option_of(setting)),
+    text += table_row({formatted("[`{}`]({})", setting.variable, setting.page), code(option_of(setting)),
                        code(setting.text({})), setting.help,
                        setting.changes_bits() ? "yes: " + code(setting.setup_key) : ""});
   }
@@ -71,7 +72,7 @@ std::string recorded_list() {
     if (lines.back().size() + name.size() >= kWidth) lines.emplace_back();
     lines.back() += (lines.back().empty() ? "" : " ") + name + (name == *names.rbegin() ? "." : ",");
   }
-  return fmt::format("{}\n", fmt::join(lines, "\n"));
+  return formatted("{}\n", fmt::join(lines, "\n"));
 }
 
 // Code in backticks becomes bold.
@@ -86,14 +87,14 @@ std::string roff(const std::string& text) {
 }
 
 std::string man_entry(const std::string& term, const std::string& text) {
-  return fmt::format(".TP\n{}\n{}.\n", roff(term), roff(text));
+  return formatted(".TP\n{}\n{}.\n", roff(term), roff(text));
 }
 
 std::string man_settings() {
   std::string text;
   for (const Setting& setting : all_settings()) {
     const std::string usual = setting.text({});
-    text += man_entry(fmt::format("`{}`, `{}`", option_of(setting), setting.variable),
+    text += man_entry(formatted("`{}`, `{}`", option_of(setting), setting.variable),
                       setting.help + (usual.empty() ? "" : ". Default: " + code(usual)));
   }
   return text;

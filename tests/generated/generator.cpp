@@ -1,12 +1,12 @@
 #include "tests/generated/generator.h"
 
-#include <fmt/format.h>
 #include <nvrtc.h>
 
 #include <array>
 #include <random>
 #include <stdexcept>
 
+#include "base/formatted.h"
 #include "base/text.h"
 
 namespace detshim::test {
@@ -124,7 +124,7 @@ Generated::Generated(unsigned from) : seed(from) {
   fields = width() * std::array{1, 1, 2, 3}[below(4)];
 }
 
-std::string Generated::name() const { return fmt::format("generated_{}_", seed); }
+std::string Generated::name() const { return formatted("generated_{}_", seed); }
 int Generated::width() const { return add == Add::vector ? 4 : add == Add::pair ? 2 : 1; }
 
 bool Generated::has_own_slots() const {
@@ -165,9 +165,8 @@ std::string Generated::add_code() const {
   const char* addend = fields == width()    ? "data[i]"
                        : size_of(type) == 2 ? "sums[slot * FIELDS + FIELDS - 1] ? data[i] : T(0)"
                                             : "data[i] * sums[slot * FIELDS + FIELDS - 1]";
-  return fmt::format("{}({}, {});", function,
-                     staging == Staging::none ? "sums + slot * FIELDS" : "staged + slot % 16 * FIELDS",
-                     addend);
+  return formatted("{}({}, {});", function,
+                   staging == Staging::none ? "sums + slot * FIELDS" : "staged + slot % 16 * FIELDS", addend);
 }
 
 std::string Generated::observer_code() const {
@@ -208,17 +207,17 @@ std::string Generated::source() const {
   const int bits = 8 * size_of(type);
   const char letter = bits == 16 ? 'h' : bits == 32 ? 'r' : 'l';
   const auto pointer_by = [this](Route way, int place) {
-    if (way == Route::name) return fmt::format("named + {}", kMargin);
-    if (way == Route::table) return fmt::format("table[{}]", place);
-    return way == Route::argument ? "out" : fmt::format("view - ({})", view_shift());
+    if (way == Route::name) return formatted("named + {}", kMargin);
+    if (way == Route::table) return formatted("table[{}]", place);
+    return way == Route::argument ? "out" : formatted("view - ({})", view_shift());
   };
   std::string before;
   std::string flush;
   if (staging != Staging::none) {
-    before = fmt::format(
-        "T* staged = {}; if (threadIdx.x < 16 * FIELDS) staged[threadIdx.x] = 0; __syncthreads();",
-        staging == Staging::static_shared ? "fixed" : "dynamic");
-    flush = fmt::format(
+    before =
+        formatted("T* staged = {}; if (threadIdx.x < 16 * FIELDS) staged[threadIdx.x] = 0; __syncthreads();",
+                  staging == Staging::static_shared ? "fixed" : "dynamic");
+    flush = formatted(
         "__syncthreads(); {} if (looks) plain(sums + own * FIELDS, staged[threadIdx.x * FIELDS]);",
         observer == Observer::shared_atomic
             ? R"(if (looks) ATOMIC("max.u32", staged + threadIdx.x * FIELDS, 0x3c003c00); __syncthreads();)"
@@ -256,7 +255,7 @@ std::string Generated::source() const {
   for (const auto& [mark, code] : parts) kernel = replaced(kernel, mark, code);
   // A racing read has to get past the first cache.
   const int qualifier = observer == Observer::early_load ? 1 + variant % 2 : variant % 4;
-  return fmt::format(
+  return formatted(
              "typedef {} T; typedef {} Bits;\n#define BITS {}\n#define TEXT \"{}\"\n#define TYPE "
              "\"{}\"\n#define NOFTZ \"{}\"\n"
              "#define REGISTER \"{}\"\n#define OUTPUT \"={}\"\n#define MARK \"{}\"\n#define QUALIFIER "

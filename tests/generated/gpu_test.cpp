@@ -1,10 +1,10 @@
 // Runs generated programs with and without detshim. DETSHIM_TEST_LIBRARY names another libdetshim.so to try.
-#include <fmt/format.h>
 
 #include <atomic>
 #include <boost/test/unit_test.hpp>
 #include <thread>
 
+#include "base/formatted.h"
 #include "formats/settings.h"
 #include "tests/generated/generator.h"
 #include "tests/support/atomic_kernels.h"
@@ -27,7 +27,7 @@ std::string setting(const char* name, const char* otherwise) {
 void run_seeds(const std::string& settings, unsigned first, unsigned end, std::vector<Result>& results) {
   while (first < end) {
     const Output output =
-        run(fmt::format("{} {} {} {}", settings, quoted(DETSHIM_GENERATED_PROBE), first, end));
+        run(formatted("{} {} {} {}", settings, quoted(DETSHIM_GENERATED_PROBE), first, end));
     const unsigned start = first;
     for (const std::string& line : split(output.out, "\n"))
       results[first++].hash = line.substr(line.find(' ') + 1);

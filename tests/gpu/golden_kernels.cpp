@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/formatted.h"
 #include "base/hash.h"
 #include "tests/support/atomic_kernels.h"
 
@@ -52,7 +53,7 @@ std::string hash_of(const std::string& kernel, const Shape& shape, const AtomicP
     bits += out.bits();
     bits += target.bits();
   }
-  return fmt::format("{:016x}", Hash().add(bits).value());
+  return formatted("{:016x}", Hash().add(bits).value());
 }
 
 void print_cases() {
@@ -62,8 +63,8 @@ void print_cases() {
     const std::vector<double> values = portable_values(ids.size() * shape.width);
     for (const std::string& kernel : kernels) {
       const AtomicProblem problem(type_of_kernel(kernel), shape.width, shape.segments, ids, values);
-      cases.push_back(fmt::format(R"("{}: {}": {{"hashes": ["{}", "{}"]}})", shape.name, kernel,
-                                  hash_of(kernel, shape, problem), hash_of(kernel, shape, problem)));
+      cases.push_back(formatted(R"("{}: {}": {{"hashes": ["{}", "{}"]}})", shape.name, kernel,
+                                hash_of(kernel, shape, problem), hash_of(kernel, shape, problem)));
     }
   };
   add({"plain_f16", "plain_bf16", "plain_f32", "plain_f64", "pairs_f16", "pairs_bf16", "pairs_f32",

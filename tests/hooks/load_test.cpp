@@ -1,6 +1,6 @@
 // Many threads, and long jobs.
-#include <fmt/format.h>
 
+#include "base/formatted.h"
 #include "tests/hooks/run_probe.h"
 
 namespace detshim::test {
@@ -10,14 +10,14 @@ constexpr int kCapturedInRound = 3;
 
 Output churn(int threads, int rounds, int launches, const std::string& settings = "",
              const std::string& wrapper = "") {
-  const Output output = run_on_fakes(fmt::format("{} '{}' '{}' {} {} {}", wrapper, fake("churn"),
-                                                 DETSHIM_SELF_TEST_PTX, threads, rounds, launches),
+  const Output output = run_on_fakes(formatted("{} '{}' '{}' {} {} {}", wrapper, fake("churn"),
+                                               DETSHIM_SELF_TEST_PTX, threads, rounds, launches),
                                      "FAKE_QUIET=1 DETSHIM_MODE=strict " + settings);
   BOOST_TEST(output.status == 0, output.err);
   const int total = threads * rounds * (launches + kCapturedInRound);
-  CHECK_HAS(output.err, fmt::format("{} launches seen", total));
+  CHECK_HAS(output.err, formatted("{} launches seen", total));
   for (const char* outcome : {"redirected", "rewritten"})
-    CHECK_HAS(output.err, fmt::format("{:<10} {:>7}", outcome, total / 3));
+    CHECK_HAS(output.err, formatted("{:<10} {:>7}", outcome, total / 3));
   return output;
 }
 

@@ -1,11 +1,10 @@
 #include "interpose/steer/cudnn/library.h"
 
-#include <fmt/format.h>
-
 #include <map>
 #include <mutex>
 #include <stdexcept>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "interpose/loader/modules.h"
 
@@ -70,7 +69,7 @@ CUstream Library::stream_of(Handle handle) const {
 
 void check(Status status, const char* action) {
   if (status != kSuccess)
-    throw std::runtime_error(fmt::format("could not {} (cuDNN status {})", action, status));
+    throw std::runtime_error(formatted("could not {} (cuDNN status {})", action, status));
 }
 
 }  // namespace detshim::cudnn
