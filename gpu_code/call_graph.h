@@ -12,6 +12,7 @@ namespace detshim {
 struct Function {
   bool is_kernel = false;
   bool calls_through_pointer = false;
+  bool looks_back = false;  // as its name tells
   Finding finding{};
   std::vector<std::size_t> parameter_sizes{};
   std::vector<std::string_view> callees{};

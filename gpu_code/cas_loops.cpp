@@ -14,11 +14,6 @@ bool is(const Instruction& instruction, std::initializer_list<Kind> kinds) {
   return std::ranges::count(kinds, instruction.kind) > 0;
 }
 bool reads_memory(const Instruction& step) { return is(step, {Kind::load, Kind::atomic, Kind::cas}); }
-bool is_sum(const Instruction& step) { return is(step, {Kind::add, Kind::subtract, Kind::multiply_add}); }
-bool is_arithmetic(const Instruction& step) { return is_sum(step) || step.kind == Kind::float_arithmetic; }
-bool is_test(const Instruction& step) {
-  return is(step, {Kind::ordering_test, Kind::equality_test, Kind::logic});
-}
 
 // The reads of memory that the expected value comes from, nearest first.
 std::vector<std::size_t> sources_of_expected(std::span<const Instruction> code) {
@@ -46,7 +41,7 @@ Finding follow_old_value(std::span<const Instruction> code) {
   bool compares = false;
   for (const Instruction& step : code.subspan(1, code.size() - 2)) {
     const bool uses_old = step.kind != Kind::atomic && any_in(step.inputs(), derived);
-    if (uses_old && is_arithmetic(step)) return kLoopArithmetic;
+    if (uses_old && step.rounds()) return kLoopArithmetic;
     calls = calls || step.kind == Kind::call;
     compares = compares || (uses_old && step.kind == Kind::ordering_test);
     for (const Name name : step.writes) {
@@ -78,8 +73,8 @@ class Proof {
     bool has_sum = false;
     for (const int index : steps_) {
       const Instruction& step = all_[index];
-      has_sum = has_sum || is_sum(step);
-      if (step.float_type && step.kind != Kind::move && !is_test(step))
+      has_sum = has_sum || step.is_sum();
+      if (step.float_type && step.kind != Kind::move && !step.is_test())
         loop_.adds = std::min(*step.float_type, loop_.adds.value_or(*step.float_type));
     }
     word_bytes_ = all_[cas].bytes;
@@ -122,7 +117,7 @@ class Proof {
     if (step.kind == Kind::cas) return loop_.swaps.contains(index) || add_cas(index);
     if (!step.has_effect && !any_among(step.writes, used_)) return true;
     steps_.insert(index);
-    add_names(step.writes, is_test(step) ? tests_ : values_);
+    add_names(step.writes, step.is_test() ? tests_ : values_);
     return !step.has_effect || is(step, {Kind::branch, Kind::logic});
   }
 
@@ -212,7 +207,7 @@ bool has_arithmetic_around_cas(const Dataflow& code) {
     return !reads_memory(step) && std::ranges::count(step.inputs(), name) > 0 ? Names(step.writes) : Names();
   });
   return std::ranges::any_of(code.instructions, [&](const Instruction& step) {
-    return is_arithmetic(step) && any_among(step.inputs(), old) && any_among(step.writes, stored);
+    return step.rounds() && any_among(step.inputs(), old) && any_among(step.writes, stored);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gpu_code/arrival_order.h"
 #include "gpu_code/machine_code.h"
 
 namespace detshim {
@@ -179,6 +180,7 @@ void scan_cubin(Bytes bytes, const KernelVisitor& visit) {
     const std::string_view name = after(".text.", cubin.name(section));
     if (name.empty()) continue;
     Function& function = functions[name];
+    function.looks_back = may_look_back_over_floats(name);
     function.code = cubin.content(spend(section));
     scan_machine_code(function.code, cubin.architecture(), function);
   }

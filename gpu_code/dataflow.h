@@ -49,11 +49,16 @@ struct Instruction {
     merge    // the bits of two inputs, as any third says
   };
 
+  // What it does to global or shared memory. A `count` is an integer atomic that adds.
+  enum class Access : std::uint8_t { none, load, store, count, exchange };
+
   Kind kind = Kind::other;
   bool has_effect = true;  // besides its results
   std::optional<Name> guard{};
   std::optional<DType> float_type{};
   int bytes = 0;  // of a compare-and-swap
+  Access access = Access::none;
+  bool is_shared = false;
   std::vector<Name> writes{};
   std::vector<Name> reads{};          // its inputs, and then what steers it: its address and its guard
   std::array<std::size_t, 5> ends{};  // in `reads`: 0, of each of the first three inputs, and of all inputs
@@ -68,6 +73,15 @@ struct Instruction {
   }
   [[nodiscard]] Names inputs() const { return Names(reads).first(ends.back()); }
   [[nodiscard]] Names steering() const { return Names(reads).subspan(ends.back()); }
+  [[nodiscard]] Names address() const {
+    return steering().first(steering().size() - (!steering().empty() && reads.back() == guard ? 1 : 0));
+  }
+
+  [[nodiscard]] bool is_sum() const { return kind >= Kind::add && kind <= Kind::multiply_add; }
+  [[nodiscard]] bool rounds() const { return is_sum() || kind == Kind::float_arithmetic; }
+  [[nodiscard]] bool is_test() const {
+    return kind == Kind::ordering_test || kind == Kind::equality_test || kind == Kind::logic;
+  }
 };
 
 // It takes no account of the instructions' order, so it suits code that seldom uses a register twice.

@@ -30,6 +30,11 @@ inline constexpr Finding kBulkAdd{Verdict::nondeterministic, "it adds with a bul
 inline constexpr Finding kLoopArithmetic{Verdict::nondeterministic,
                                          "it does float arithmetic in a compare-and-swap loop"};
 inline constexpr Finding kUnknownLoop{Verdict::suspect, "it has a compare-and-swap whose purpose is unclear"};
+inline constexpr Finding kSlots{Verdict::suspect,
+                                "an atomic hands out its slots, in the order in which threads come"};
+inline constexpr Finding kLockedArithmetic{Verdict::suspect, "it does float arithmetic under a lock"};
+inline constexpr Finding kLookBack{Verdict::suspect,
+                                   "it sums floats by look-back, in groups that follow the timing"};
 inline constexpr Finding kMulticastAdd{Verdict::suspect, "it adds floats across GPUs in a multicast load"};
 inline constexpr Finding kIndirectCall{Verdict::suspect,
                                        "it calls through a pointer, maybe to code with float atomics"};

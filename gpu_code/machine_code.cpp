@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gpu_code/arrival_order.h"
 #include "gpu_code/cas_loops.h"
 
 namespace detshim {
@@ -12,13 +13,15 @@ namespace {
 // Opcodes, without the three bits that give the operands' form.
 // clang-format off
 enum Opcode : std::uint16_t {
-  kMov = 0x002, kFsetp = 0x00b, kIsetp = 0x00c, kPlop3 = 0x01c,
-  kFmul = 0x020, kFadd = 0x021, kFfma = 0x023, kDmul = 0x028, kDadd = 0x029, kDsetp = 0x02a, kDfma = 0x02b,
+  kMov = 0x002, kCs2r = 0x005, kVote = 0x006, kFsetp = 0x00b, kIsetp = 0x00c, kPlop3 = 0x01c,
+  kFmul = 0x020, kFadd = 0x021, kFfma = 0x023, kImadWide = 0x025, kDmul = 0x028, kDadd = 0x029, kDsetp = 0x02a, kDfma = 0x02b,
   kHadd2 = 0x030, kHfma2 = 0x031, kHmul2 = 0x032, kHsetp2 = 0x034, kHfma2MmaOrIadd = 0x035,
-  kFmul2 = 0x04a, kFfma2 = 0x049, kFadd2 = 0x04b, kFirstUniform = 0x050,
-  kFirstConversion = 0x100, kMufu = 0x108, kLastConversion = 0x113, kCallAbsolute = 0x143, kCallRelative = 0x144,
-  kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLds = 0x184,
-  kAtom = 0x18a, kAtomCas = 0x18b, kAtomsCas = 0x18d, kRed = 0x18e, kMembar = 0x192, kAtomg = 0x1a8, kAtomgCas = 0x1a9,
+  kFmul2 = 0x04a, kFfma2 = 0x049, kFadd2 = 0x04b, kFirstUniform = 0x050, kR2ur = 0x0ca,
+  kFirstConversion = 0x100, kMufu = 0x108, kLastConversion = 0x113, kS2r = 0x119,
+  kCallAbsolute = 0x143, kCallRelative = 0x144,
+  kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLdl = 0x183, kLds = 0x184, kSt = 0x185, kStg = 0x186, kSts = 0x188, kShfl = 0x189,
+  kAtom = 0x18a, kAtomCas = 0x18b, kAtoms = 0x18c, kAtomsCas = 0x18d, kRed = 0x18e, kMembar = 0x192,
+  kMatch = 0x1a1, kAtomg = 0x1a8, kAtomgCas = 0x1a9, kLdgsts = 0x1ae,
   // From sm_90 on
   kFloatAtom = 0x1a2, kFloatAtomg = 0x1a3, kFloatMulticastLoad = 0x1a5, kFloatRed = 0x1a6,
   kTensorReduce = 0x1b6, kBulkReduce = 0x1bb,
@@ -45,6 +48,7 @@ struct Word {
   [[nodiscard]] int c() const { return bits(64, 8); }
   [[nodiscard]] int type() const { return bits(73, 3); }
   [[nodiscard]] bool adds() const { return bits(87, 3) == 0; }
+  [[nodiscard]] int width() const { return std::max(2 * (type() - 4), 1); }  // of a load, in registers
   [[nodiscard]] bool is_cas() const {
     return opcode() == kAtomCas || opcode() == kAtomsCas || opcode() == kAtomgCas;
   }
@@ -74,6 +78,36 @@ bool is_float_arithmetic(Word word, int architecture) {
   return opcode == kMufu || (is_float && word.a() != kZeroRegister && !adds_zero);
 }
 
+// Before sm_90, the opcodes of integer atomics serve floats too.
+bool has_float_type(Word word, int architecture) {
+  return architecture < 90 && (word.type() == 3 || word.type() == 4 || word.type() == 6);
+}
+
+Instruction::Access access_of(Word word, int architecture) {
+  using enum Instruction::Access;
+  switch (word.opcode()) {
+    case kLd:
+    case kLdg:
+    case kLds:
+    case kLdgsts:
+    // Uniform registers are not followed. What goes there is the same for a whole warp, as a tile's number
+    // is.
+    case kR2ur: return load;
+    case kSt:
+    case kStg:
+    case kSts: return store;
+    case kAtom:
+    case kAtomg:
+    case kAtoms: {
+      constexpr std::array kByOperation{count, none, none, count, count, none, none, none, exchange};
+      const std::size_t operation = word.bits(87, 4);
+      return operation < kByOperation.size() && !has_float_type(word, architecture) ? kByOperation[operation]
+                                                                                    : none;
+    }
+    default: return none;
+  }
+}
+
 Instruction decode(Word word, int architecture) {
   using enum Instruction::Kind;
   const int opcode = word.opcode();
@@ -94,11 +128,19 @@ Instruction decode(Word word, int architecture) {
     const bool returns_value = word.form() == 1;
     return with(cas, returns_value ? std::max(word.type(), 1) : 0);
   }
-  if (opcode == kLd || opcode == kLdg || opcode == kLds)
-    return with(load, std::max(2 * (word.type() - 4), 1));
-  if (opcode == kAtom || opcode == kAtomg) return with(atomic, 1);
+  instruction.access = access_of(word, architecture);
+  instruction.is_shared = opcode == kLds || opcode == kSts;
+  if (instruction.access == Instruction::Access::store) read(0, word.b());
+  if (instruction.access != Instruction::Access::none && word.a() != kZeroRegister)
+    instruction.reads.push_back(word.a());
+  if (opcode == kLd || opcode == kLdg || opcode == kLds) return with(load, word.width());
+  if (opcode == kAtom || opcode == kAtomg || opcode == kAtoms) return with(atomic, 1);
+  if (instruction.access != Instruction::Access::none) return with(other, 0);
   if (opcode == kCallAbsolute || opcode == kCallRelative) return with(call, 0);
-  if (opcode == kLdc) return with(private_load, 1);
+  if (opcode == kLdc || opcode == kLdl) return with(private_load, word.width());
+  if (opcode == kShfl) read(0, word.a());
+  if (opcode == kShfl || opcode == kS2r || opcode == kVote || opcode == kMatch) return with(other, 1);
+  if (opcode == kCs2r) return with(other, 1 + word.bits(80, 1));
   const bool is_conversion = opcode >= kFirstConversion && opcode <= kLastConversion;
   if ((opcode >= kFirstUniform && !is_conversion) || opcode == kPlop3) return {};
 
@@ -113,8 +155,9 @@ Instruction decode(Word word, int architecture) {
                          (architecture < 100 && (opcode == kHfma2MmaOrIadd)) || opcode == kDadd;
   if (has_third) read(2, word.c());
   const int relation = word.bits(76, 3);
-  if (is_test) return with(relation == 2 || relation == 5 ? other : ordering_test, 0);
-  return with(is_float_arithmetic(word, architecture) ? float_arithmetic : other, 1);
+  if (is_test) return with(relation == 2 || relation == 5 ? equality_test : ordering_test, 0);
+  return with(is_float_arithmetic(word, architecture) ? float_arithmetic : other,
+              opcode == kImadWide ? 2 : 1);
 }
 
 Finding judge_cas_at(Bytes code, std::size_t index, int architecture) {
@@ -124,6 +167,12 @@ Finding judge_cas_at(Bytes code, std::size_t index, int architecture) {
     before.push_back(decode(word_at(code, at), architecture));
   }
   return judge_cas(before);
+}
+
+Finding judge_all_tickets(Bytes code, int architecture) {
+  std::vector<Instruction> all(code.size() / sizeof(Word));
+  for (std::size_t at = 0; at < all.size(); ++at) all[at] = decode(word_at(code, at), architecture);
+  return judge_tickets(all);
 }
 
 // A generation can give atomics other opcodes, as sm_90 did.
@@ -143,10 +192,7 @@ Finding judge(Word word, int architecture) {
   switch (word.opcode()) {
     case kAtom:
     case kAtomg:
-    case kRed: {
-      const bool is_float = word.type() == 3 || word.type() == 4 || word.type() == 6;
-      return architecture < 90 && is_float && word.adds() ? kAtomicAdd : Finding{};
-    }
+    case kRed: return has_float_type(word, architecture) && word.adds() ? kAtomicAdd : Finding{};
     case kFloatAtom:
     case kFloatAtomg:
     case kFloatRed: return architecture >= 90 && word.adds() ? kAtomicAdd : Finding{};
@@ -164,8 +210,12 @@ Finding judge(Word word, int architecture) {
 void scan_machine_code(Bytes code, int architecture, Function& function) {
   if (architecture < kOldestMachineCode) return function.finding.worsen(kOldMachineCode);
   if (!is_known(architecture)) function.finding.worsen(kNewMachineCode);
+  bool has_tickets = false;
   for (std::size_t index = 0; index < code.size() / sizeof(Word); ++index) {
     const Word word = word_at(code, index);
+    // Integer division takes a reciprocal too.
+    if (function.looks_back && word.opcode() != kMufu && is_float_arithmetic(word, architecture))
+      function.finding.worsen(kLookBack);
     if (word.opcode() < kCallAbsolute) continue;
     if (word.opcode() <= kCallRelative && word.form() == 1) function.calls_through_pointer = true;
     if (watches_memory(word, architecture)) function.finding.worsen(kWatchesMemory);
@@ -173,7 +223,10 @@ void scan_machine_code(Bytes code, int architecture, Function& function) {
     function.finding.worsen(word.is_cas() ? judge_cas_at(code, index, architecture)
                                           : judge(word, architecture));
     if (function.finding.verdict == Verdict::nondeterministic) return;
+    has_tickets = has_tickets ||
+                  (access_of(word, architecture) >= Instruction::Access::count && word.d() != kZeroRegister);
   }
+  if (has_tickets) function.finding.worsen(judge_all_tickets(code, architecture));
 }
 
 }  // namespace detshim

@@ -44,11 +44,23 @@ Instruction::Kind kind_of(const Line& line, bool is_float) {
   return clamps || found == std::end(kKinds) ? other : found->second;
 }
 
+Instruction::Access access_of(const Line& line) {
+  using enum Instruction::Access;
+  const Mnemonic name = line.mnemonic();
+  if (!line.address() || line.space() == Space::other) return none;
+  if (name.is_any({"ld", "ldu", "cp"})) return load;
+  if (name.is("st")) return store;
+  if (name.is("atom") && name.has("exch")) return exchange;
+  return name.is("atom") && !name.is_float() && name.has_any({"add", "inc", "dec"}) ? count : none;
+}
+
 Instruction instruction_of(const Line& line) {
   const auto type = line.float_type();
   Instruction instruction{kind_of(line, type.has_value()),
                           !line.has_result || line.address() || line.mnemonic().has("cc"), line.guard, type};
   if (instruction.kind == Instruction::Kind::cas) instruction.bytes = line.bytes();
+  instruction.access = access_of(line);
+  instruction.is_shared = line.space() == Space::shared;
   const bool has_result = line.has_result || (instruction.kind == Instruction::Kind::call &&
                                               !line.operands.empty() && line.operands[0].is_list());
   if (has_result) instruction.writes = line.operands[0].names;

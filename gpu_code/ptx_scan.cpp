@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/declined.h"
+#include "gpu_code/arrival_order.h"
 #include "gpu_code/cas_loops.h"
 
 namespace detshim {
@@ -46,10 +47,13 @@ void scan_body(Text body, Function& function) {
   if (std::ranges::any_of(
           std::array{".volatile", ".relaxed", ".acquire", ".cg.", ".cv.", "atom.", "membar", "fence."}, has))
     function.finding.worsen(kWatchesMemory);
-  if (!may_matter(body)) return;
+  if (!may_matter(body) && !function.looks_back) return;
   try {
-    // Only for a compare-and-swap must values be followed through the other instructions.
-    scan_function(Code(body, has(".cas") ? nullptr : is_atomic_or_call), function);
+    // Only for these must values be followed through the other instructions.
+    const Code atomics(body, is_atomic_or_call);
+    if (function.looks_back || has(".cas") || std::ranges::any_of(atomics.instructions, draws_ticket))
+      return scan_function(Code(body), function);
+    scan_function(atomics, function);
   } catch (const Declined&) {
     function.finding.worsen(kUnreadablePtx);
   }
@@ -68,6 +72,9 @@ void scan_function(const Code& code, Function& function) {
           judge_cas(instructions.first(index + 1).last(std::min(index + 1, 2 * kCasWindow))));
   }
   if (has_arithmetic_around_cas(code)) function.finding.worsen(kLoopArithmetic);
+  if (std::ranges::any_of(instructions, draws_ticket)) function.finding.worsen(judge_tickets(instructions));
+  if (function.looks_back && std::ranges::any_of(instructions, &Instruction::rounds))
+    function.finding.worsen(kLookBack);
 }
 
 bool is_ptx(Bytes text) { return Tokens(text.substr(0, 1 << 16)).next() == ".version"; }
@@ -81,6 +88,7 @@ void scan_ptx(Bytes text, const KernelVisitor& visit) {
     if (function.is_kernel) {
       for (const Variable& parameter : item.parameters()) function.parameter_sizes.push_back(parameter.bytes);
     }
+    function.looks_back = may_look_back_over_floats(item.name);
     function.code = item.body.value();
     scan_body(function.code, function);
   }

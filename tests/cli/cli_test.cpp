@@ -67,7 +67,7 @@ BOOST_AUTO_TEST_CASE(a_draft_loads_and_covers_what_was_uncovered_whatever_the_na
   std::string cubin = read_file(DETSHIM_SCAN_FIXTURE ".cubin");
   while (has(cubin, "suspect_lock")) cubin = replaced(cubin, "suspect_lock", "s\"'\\*{\n\x1b\xff#[k");
   const std::string binary = write("odd.cubin", cubin);
-  CHECK_HAS(command("db check " + binary).out, "14 flagged kernels have no signature");
+  CHECK_HAS(command("db check " + binary).out, "22 flagged kernels have no signature");
   CHECK_HAS(command("scan " + binary).out, "\\x0a\\x1b\\xff");
   BOOST_TEST(nlohmann::json::accept(command("scan --json " + binary).out));
   const std::string draft = write("draft.toml", command("db draft " + binary).out);

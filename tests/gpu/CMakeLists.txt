@@ -69,8 +69,11 @@ hazards(plain ${sm_90} ${compute_90})
 hazards(with_own_ptx -arch=sm_90a)
 hazards(with_other_ptx ${sm_90a} ${compute_90})
 hazards(from_older_ptx -gencode=arch=compute_80,code=sm_90 ${compute_90})
+add_executable(gpu_arrival_order arrival_order.cu)
+target_link_libraries(gpu_arrival_order PRIVATE detshim_common)
 gpu_test(gpu_processes audit_test.cpp hazards_test.cpp process_test.cpp)
-target_compile_definitions(gpu_processes PRIVATE DETSHIM_HAZARDS="${CMAKE_CURRENT_BINARY_DIR}/hazards_")
+target_compile_definitions(gpu_processes PRIVATE DETSHIM_HAZARDS="${CMAKE_CURRENT_BINARY_DIR}/hazards_"
+  DETSHIM_ARRIVAL_ORDER="$<TARGET_FILE:gpu_arrival_order>")
 target_compile_definitions(gpu_processes PRIVATE DETSHIM_DRIFTED="$<TARGET_FILE:gpu_drifted_embedding>"
   DETSHIM_GRAPH_PROBE="$<TARGET_FILE:gpu_graph_probe>")
 target_compile_definitions(gpu_processes PRIVATE DETSHIM_RUNTIME_PROBES="${CMAKE_CURRENT_BINARY_DIR}/runtimes"

@@ -63,6 +63,25 @@ BOOST_AUTO_TEST_CASE(verification_keeps_another_streams_writes) {
   CHECK_HAS(check("second_writer", "DETSHIM_VERIFY=1"), "verified        50");
 }
 
+BOOST_AUTO_TEST_CASE(an_order_without_a_float_atomic_is_named_and_a_work_queue_is_not) {
+  for (const auto& [name, says] : {std::pair{"slots", "hands out its slots"},
+                                   {"lock", "under a lock"},
+                                   {"reduce_by_key", "by look-back"},
+                                   {"scan_by_key", "by look-back"},
+                                   {"scan", "by look-back"},
+                                   {"queue", ""}}) {
+    BOOST_TEST_INFO_SCOPE(name);
+    const std::string command = quoted(DETSHIM_ARRIVAL_ORDER) + " " + name;
+    const bool is_harmless = *says == '\0';
+    const Output baseline = run("sh -c " + quoted("for run in 1 2 3 4; do " + command + " || exit; done"));
+    BOOST_TEST(baseline.status == 0);
+    BOOST_TEST((distinct_lines(baseline.out).size() == 1) == is_harmless);
+    const Output strict = run(preloaded() + "DETSHIM_MODE=strict " + command);
+    BOOST_TEST((strict.status == 0) == is_harmless);
+    CHECK_HAS(strict.err, is_harmless ? kFixed : says);
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace detshim::test

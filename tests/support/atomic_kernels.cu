@@ -237,7 +237,7 @@ DETSHIM_KERNEL(resetting_f32, f32) {
 
 DETSHIM_KERNEL(drained_f32, f32) {
   DETSHIM_EACH(1, atomicAdd(out + to, data[from]));
-  if (rows < 0) seen = atomicExch(out, 0);
+  if (rows < 0) atomicExch(out, 0);
 }
 
 __device__ __noinline__ void add_elsewhere(float* address, float value) { atomicAdd(address, value); }

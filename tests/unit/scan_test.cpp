@@ -13,7 +13,7 @@ namespace {
 
 using Kernels = std::map<std::string, ScannedKernel>;
 
-constexpr std::size_t kKernelsInFixture = 23;
+constexpr std::size_t kKernelsInFixture = 37;
 
 Kernels scan(Bytes image, std::optional<int> architecture = {}) {
   Kernels kernels;
