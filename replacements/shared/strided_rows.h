@@ -16,6 +16,7 @@ struct StridedTerms {
   const void* indices;
   DType index;
   bool skips;  // a negative id, and `skipped`, then stand for no output
+  bool wraps;  // a negative id counts from the end
   std::int64_t skipped;
   Place lengths;
 
@@ -28,6 +29,7 @@ struct StridedTerms {
 
   [[nodiscard]] DETSHIM_HD std::int64_t segment_of(std::int64_t id) const {
     if (skips && (id < 0 || id == skipped)) return kNoId;
+    if (wraps && id < 0) id += static_cast<std::int64_t>(segments);
     return is_in_bounds(id, segments) ? id : kNoId;
   }
 

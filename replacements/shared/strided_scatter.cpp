@@ -30,7 +30,7 @@ bool suits_planes(std::int64_t planes, std::int64_t steps, std::int64_t segments
 bool lies_plainly(const StridedScatter& scatter, const std::vector<StridedAxis>& rows, std::int64_t width) {
   return rows.size() == 1 && rows[0].stride.out == 0 && rows[0].stride.data == width &&
          rows[0].stride.ids == 1 && scatter.segment_stride == width && scatter.segments <= kMaxKeys &&
-         scatter.factor == 1 && !scatter.skipped && size_of(scatter.index) >= 4;
+         scatter.factor == 1 && !scatter.skipped && !scatter.wraps && size_of(scatter.index) >= 4;
 }
 
 }  // namespace
@@ -48,6 +48,7 @@ Plan plan_strided_scatter(DType dtype, const StridedScatter& scatter) {
       scatter.ids,
       scatter.index,
       scatter.skipped.has_value(),
+      scatter.wraps,
       scatter.skipped.value_or(0),
       {reach.out + product_of(scatter.segments - 1, segment_stride) + 1, reach.data + 1, reach.ids + 1}};
   const std::int64_t width = take_width(axes, segment_stride);

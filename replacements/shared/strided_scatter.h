@@ -22,6 +22,7 @@ struct StridedScatter {
   bool product = false;
   bool is_local = false;                  // neighbouring elements have ids that are close
   std::optional<std::int64_t> skipped{};  // if set, negative ids are skipped too
+  bool wraps = false;                     // a negative id counts from the end
 };
 
 Plan plan_strided_scatter(DType dtype, const StridedScatter& scatter);

@@ -116,20 +116,33 @@ Tensor read_packed_accessor(Bytes bytes) {
   return tensor_in(bytes, rank, rank, kPointer);
 }
 
-// The rank; for each axis its size and two numbers that help to divide by it; and for each axis the three
-// strides.
-std::array<std::vector<Axis>, 3> read_offset_calculator(Bytes bytes) {
-  constexpr std::size_t kWord = 4;
-  constexpr std::size_t kEntry = 3 * kWord;
-  const std::size_t rank = number_at(bytes, 0, kWord);
-  expect(bytes.size() == kWord + 2 * kMostAxes * kEntry && rank <= kMostAxes);
-  std::array<std::vector<Axis>, 3> tensors;
+// The rank; for each axis its size, which in 32 bits has two numbers that help to divide by it; and for each
+// axis the tensors' strides.
+std::vector<StridedAxis> read_offset_calculator(Bytes bytes, std::initializer_list<Walked> tensors) {
+  const bool is_narrow = bytes.size() == 4 + kMostAxes * (12 + 4 * tensors.size());
+  expect(is_narrow || bytes.size() == 8 + kMostAxes * (8 + 8 * tensors.size()));
+  const std::size_t word = is_narrow ? 4 : 8;
+  const std::size_t divider = is_narrow ? 12 : 8;
+  const std::size_t rank = number_at(bytes, 0, sizeof(int));
+  expect(rank <= kMostAxes);
+  std::vector<StridedAxis> axes(rank);
+  std::size_t stride_at = word + kMostAxes * divider;
   for (std::size_t i = 0; i < rank; ++i) {
-    for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor)
-      tensors[tensor].push_back(
-          axis_at(bytes, kWord + i * kEntry, kWord + (kMostAxes + i) * kEntry + tensor * kWord, kWord));
+    for (const auto& [stride, unit] : tensors) {
+      const Axis axis = axis_at(bytes, word + i * divider, stride_at, word);
+      if (axis.stride % unit != 0) decline_sizes();
+      axes[i].size = axis.size;
+      axes[i].stride.*stride = axis.stride / unit;
+      stride_at += word;
+    }
   }
-  return tensors;
+  return axes;
+}
+
+std::int64_t read_array_entry(Bytes bytes, std::size_t index) {
+  const std::uint64_t value = number_at(bytes, index * sizeof(value), sizeof(value));
+  expect(std::in_range<std::int64_t>(value));
+  return static_cast<std::int64_t>(value);
 }
 
 }  // namespace detshim::torch

@@ -2,12 +2,12 @@
 // a tensor cannot be what it expects.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "base/dtype.h"
+#include "replacements/shared/strided_axes.h"
 
 namespace detshim::torch {
 
@@ -49,8 +49,17 @@ Tensor read_tensor_info(Bytes bytes);
 // A pointer, the sizes and the strides, of 8 bytes each.
 Tensor read_packed_accessor(Bytes bytes);
 
-// An offset calculator walks three tensors of one shape. Returns each one's axes, the innermost first, with
-// strides in bytes.
-std::array<std::vector<Axis>, 3> read_offset_calculator(Bytes bytes);
+// One of the tensors of an offset calculator: which stride is its, and how many of that stride's units make
+// an element.
+struct Walked {
+  std::int64_t Place::* stride;
+  int unit;
+};
+
+// An offset calculator walks tensors of one shape. Returns their axes, the innermost first.
+std::vector<StridedAxis> read_offset_calculator(Bytes bytes, std::initializer_list<Walked> tensors);
+
+// Of an array of 64-bit values that are not negative.
+std::int64_t read_array_entry(Bytes bytes, std::size_t index);
 
 }  // namespace detshim::torch

@@ -10,10 +10,19 @@ CASES = "tests/frameworks/torch_cases.py"
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # Below float64, positions are worked out in float32, and their error grows with the image.
 POSITIONS = {**TOLERANCE, "float32": 3e-5, "float64": 1e-13}
+EXACT = dict.fromkeys(TOLERANCE, 0)
 # For each group: its limits, parts of the names of cases in which baseline must vary, and what must be verified.
 GROUPS = {
     "index_add": (TOLERANCE, ["index_select", "strided"], ["index_add.few", "index_add.many"]),
+    "puts": (TOLERANCE, ["put_", "take"], ["put_add"]),
     "scatter_add": (TOLERANCE, ["rows", "values", "gather", "mean"], ["scatter_add"]),
+    "assignments": (
+        EXACT,
+        ["crowded index_put", "crowded scatter", "crowded index_copy", "crowded put_"],
+        ["index_put", "index_copy", "scatter", "put", "max_unpool_2d", "max_unpool_3d"],
+    ),
+    "compiled_assignments": (EXACT, ["compiled crowded index_put", "captured crowded scatter"], []),
+    "ties": (EXACT, [], []),
     "products": (TOLERANCE, ["index_reduce", "scatter_reduce"], ["index_prod.few", "index_prod.many", "scatter_prod"]),
     "embeddings": (TOLERANCE, [": embedding", "bag"], ["embedding_grad", "embedding_bag_grad"]),
     "losses": (TOLERANCE, ["nll", "ctc"], ["nll_loss", "ctc_grad"]),
@@ -31,6 +40,7 @@ GROUPS = {
         ["reflect", "replicate"],
         [f"{edge}_{rank}d" for edge in ("reflect", "replicate") for rank in (1, 2, 3)],
     ),
+    "rare_images": (POSITIONS, ["reflect"], []),
     "pooling": (
         TOLERANCE,
         ["adaptive avg", "adaptive max", "fractional", "max 3D", "avg 3D"],
@@ -57,7 +67,8 @@ class Ops(unittest.TestCase):
                 self.assertEqual(len(hashes([fixed[1]], name)), 1)
                 allowed = 1.5 * baseline[name]["error"] if any(part in name for part in AS_GOOD_AS_BASELINE) else 0
                 self.assertLessEqual(max(case["error"], fixed[1][name]["error"]), max(allowed, limits[case["dtype"]]))
-        for family in (*families, "torch.float32"):
+        # Which ties vary follows the release.
+        for family in (*families, "torch.bfloat16" if group == "ties" else "torch.float32"):
             self.assertTrue(any(family in name for name in varying), family)
         for signature in signatures:
             self.assertRegex(summary(results[-1]), rf"verified +\d+ +\S+\.{signature}\b")

@@ -8,11 +8,12 @@ import json
 import sys
 import time
 
+import torch_assignment_cases
 import torch_image_cases
 import torch_sum_cases
 from torch_inputs import DEVICE
 
-GROUPS = vars(torch_image_cases) | vars(torch_sum_cases)
+GROUPS = vars(torch_assignment_cases) | vars(torch_image_cases) | vars(torch_sum_cases)
 
 
 def outcome(dtype, run, inputs):

@@ -92,6 +92,20 @@ def padding():
             )
 
 
+def rare_images():
+    """Those that take kernels of their own in recent releases."""
+    pad = partial(functional.pad, pad=[6, 7], mode="reflect")
+    shapes = [(40, 900, 8), *[(2, 66_000, 8), (66_000, 2, 8)] * (torch.__version__ >= "2.16")]
+    for dtype, shape in itertools.product(TYPES, shapes):
+        yield from in_layouts("reflect", dtype, pad, [torch.randn(shape)], layouts=LAYOUTS[:1])
+    paddings = ("zeros", "border", "reflection") * (torch.__version__ >= "2.16")
+    for dtype, padding, corners in itertools.product(TYPES[2:], paddings, (False, True)):
+        x, grid = torch.randn(2, 5, 6, 9, 7), torch.randn(2, 11, 12, 13, 3)
+        sample = partial(functional.grid_sample, mode="bicubic", padding_mode=padding, align_corners=corners)
+        yield from in_layouts(f"3D bicubic {padding} {corners}", dtype, sample, [x], grid, layouts=LAYOUTS[:2])
+        yield from in_layouts(f"3D bicubic {padding} with the grid", dtype, sample, [x, grid], layouts=LAYOUTS[:1])
+
+
 def fractional(x, samples, rank):
     pool = functional.fractional_max_pool2d if rank == 2 else functional.fractional_max_pool3d
     return pool(x, 3, output_size=[size - 3 for size in x.shape[2:]], _random_samples=samples)

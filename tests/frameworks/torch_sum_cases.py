@@ -49,6 +49,13 @@ def index_add():
         yield f"{count} plain rows", dtype, lambda ids, out, data: out.index_add(0, ids, data), inputs
 
 
+def puts():
+    for dtype in TYPES:
+        inputs = [torch.randint(-120, 120, [300, 70]), torch.randn(10, 12), torch.randn(300, 70)]
+        yield "put_", dtype, lambda ids, out, data: out.put(ids, data, accumulate=True), inputs
+        yield "take", dtype, lambda ids, x, up: gradient(lambda x: x.take(ids), x, up), inputs
+
+
 def scatter_add():
     for dtype, layout, (shape, axis, count), is_expanded in itertools.product(TYPES, LAYOUTS, INDEXED, (False, True)):
         # The indices may cover less than the output does.

@@ -56,8 +56,8 @@ struct GridSamples {
     return at < 0 ? 0 : at < static_cast<R>(size - 1) ? at : static_cast<R>(size - 1);
   }
 
-  template <int N, class R>
-  [[nodiscard]] DETSHIM_HD Taps<R, N> taps(R coordinate, int size) const {
+  template <int N, int kWanted = N, class R>
+  [[nodiscard]] DETSHIM_HD Taps<R, kWanted> taps(R coordinate, int size, int first = 0) const {
     constexpr R kFar = 1 << 30;
     R at = position(coordinate, size);
     const bool is_nowhere = at != at || (padding == SamplePadding::reflection && at - at != 0);
@@ -65,20 +65,21 @@ struct GridSamples {
     if (N < 4) at = padded(at, size);
     const int low = floor_of(at);
     const R fraction = at - static_cast<R>(low);
-    Taps<R, N> found;
+    Taps<R, kWanted> found;
     DETSHIM_UNROLL
-    for (int i = 0; i < N; ++i) {
+    for (int place = 0; place < kWanted; ++place) {
+      const int i = first + place;
       int pixel = low + i;
       if constexpr (N == 1) {
         pixel += fraction > R{0.5} || (fraction == R{0.5} && low % 2 != 0) ? 1 : 0;
-        found.weights[i] = 1;
+        found.weights[place] = 1;
       } else if constexpr (N == 2) {
-        found.weights[i] = i == 0 ? 1 - fraction : fraction;
+        found.weights[place] = i == 0 ? 1 - fraction : fraction;
       } else {
         pixel = static_cast<int>(padded(static_cast<R>(pixel - 1), size));
-        found.weights[i] = keys_cubic(i < 2 ? fraction + (1 - i) : (i - 1) - fraction, R{-0.75});
+        found.weights[place] = keys_cubic(i < 2 ? fraction + (1 - i) : (i - 1) - fraction, R{-0.75});
       }
-      found.pixels[i] = !is_nowhere && pixel >= 0 && pixel < size ? pixel : -1;
+      found.pixels[place] = !is_nowhere && pixel >= 0 && pixel < size ? pixel : -1;
     }
     return found;
   }
@@ -101,6 +102,10 @@ struct SampledImageGradient : GridSamples {
     R value;
   };
 
+  // A cubic sample of a volume takes a step for each of its four frames, whose number stands in for its third
+  // coordinate. All 64 taps at once would cost the other modes their registers.
+  [[nodiscard]] DETSHIM_HD bool has_frame_steps() const { return rank == 3 && mode == SampleMode::cubic; }
+
   [[nodiscard]] DETSHIM_HD Place plane(unsigned index) const {
     const unsigned image = index / channels;
     const unsigned channel = index % channels;
@@ -110,12 +115,19 @@ struct SampledImageGradient : GridSamples {
 
   template <class T>
   [[nodiscard]] DETSHIM_HD Inputs<Accumulator<T>> read(const Place& plane, unsigned step) const {
-    const Place sample = samples.place_of(step);
+    using R = Accumulator<T>;
+    const Place sample = samples.place_of(has_frame_steps() ? step / 4 : step);
     const auto coordinate = [&](int axis) {
       return element_at<T>(grid, plane.ids + sample.ids + axis * coordinate_stride);
     };
-    return {{coordinate(0), coordinate(1), rank == 3 ? coordinate(2) : 0},
-            element_at<T>(data, plane.data + sample.data)};
+    Inputs<R> inputs{{coordinate(0), coordinate(1), rank == 3 ? coordinate(2) : 0},
+                     element_at<T>(data, plane.data + sample.data)};
+    if (has_frame_steps()) {
+      const Taps<R, 1> deep = taps<4, 1>(inputs.coordinates[2], sizes[2], static_cast<int>(step % 4));
+      inputs.coordinates[2] = static_cast<R>(deep.pixels[0]);
+      inputs.value = times(deep.weights[0], inputs.value);
+    }
+    return inputs;
   }
 
   template <int N, class R, class Add>
@@ -123,6 +135,7 @@ struct SampledImageGradient : GridSamples {
     const Taps<R, N> down = taps<N>(inputs.coordinates[1], sizes[1]);
     const Taps<R, N> across = taps<N>(inputs.coordinates[0], sizes[0]);
     const auto in_frame = [&](int frame, R value) {
+      if (frame < 0) return;
       DETSHIM_UNROLL
       for (int y = 0; y < N; ++y) {
         const int row = (frame * sizes[1] + down.pixels[y]) * sizes[0];
@@ -133,11 +146,11 @@ struct SampledImageGradient : GridSamples {
               times(times(down.weights[y], across.weights[x]), value));
       }
     };
-    if (N == 4 || rank == 2) return in_frame(0, inputs.value);
+    if (N == 4 || rank == 2) return in_frame(static_cast<int>(inputs.coordinates[2]), inputs.value);
     const Taps<R, N> deep = taps<N>(inputs.coordinates[2], sizes[2]);
     DETSHIM_UNROLL
     for (int z = 0; z < N; ++z) {
-      if (deep.pixels[z] >= 0) in_frame(deep.pixels[z], times(deep.weights[z], inputs.value));
+      in_frame(deep.pixels[z], times(deep.weights[z], inputs.value));
     }
   }
 

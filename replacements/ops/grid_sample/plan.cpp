@@ -38,7 +38,6 @@ struct Sampling {
         grid.axes.back().size != rank || grid.axes[0].size != out.axes[0].size ||
         data.axes[0].size != out.axes[0].size || data.axes[1].size != out.axes[1].size)
       decline_sizes();
-    if (rank == 3 && mode == SampleMode::cubic) throw Declined("it is cubic in three dimensions");
     const auto size = [&](int from_last) {
       return from_last < rank ? static_cast<int>(out.axes[axes - 1 - from_last].size) : 1;
     };
@@ -66,14 +65,16 @@ struct Sampling {
                                   : mode == SampleMode::nearest
                                       ? 1
                                       : epsilon_of(dtype) * static_cast<double>(4 * sides);
-    return plan_plane_sums(SampledImageGradient{all},
+    const SampledImageGradient op{all};
+    if (op.has_frame_steps() && all.sizes[2] > 1 << std::numeric_limits<float>::digits) decline_sizes();
+    return plan_plane_sums(op,
                            {.dtype = dtype,
                             .out = out.data,
                             .outputs = length_of(out),
                             .planes = small_product({out.axes[0].size, all.channels}),
                             .cells = small_product({all.sizes[0], all.sizes[1], all.sizes[2]}),
                             .cell_stride = pixel_stride(out),
-                            .steps = small_product({count_of(sample_axes())}),
+                            .steps = small_product({count_of(sample_axes()), op.has_frame_steps() ? 4 : 1}),
                             .step_terms = mode == SampleMode::cubic ? 16 : 1,
                             .interleaved = all.channels > 1 && all.channel_stride.data == 1,
                             .planes_alike = all.channels},
@@ -86,11 +87,12 @@ struct Sampling {
 // The original still makes the grid's gradient, for which it needs no atomics.
 Plan plan_grid_sample_grad(const Arguments& arguments) {
   const auto tensor = [&](const char* name) { return torch::read_tensor_info(arguments.structure(name)); };
-  if (arguments.count("mode") > 2 || arguments.count("padding") > 2) throw Declined("its mode is unknown");
+  const std::int64_t mode = arguments.has("mode") ? arguments.count("mode") : 2;
+  if (mode > 2 || arguments.count("padding") > 2) throw Declined("its mode is unknown");
   Plan plan = nothing_to_do();
   if (arguments.flag("wants_out")) {
     plan = Sampling{arguments.dtype("dtype"),
-                    static_cast<SampleMode>(arguments.count("mode")),
+                    static_cast<SampleMode>(mode),
                     static_cast<SamplePadding>(arguments.count("padding")),
                     arguments.flag("corners"),
                     tensor("out"),

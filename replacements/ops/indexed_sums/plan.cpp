@@ -56,25 +56,19 @@ Plan plan_indexed(const Arguments& arguments, bool product) {
 }
 
 Plan plan_scattered(const Arguments& arguments, bool product) {
-  const auto [out, data, ids] = torch::read_offset_calculator(arguments.structure("axes"));
-  const auto in_elements = [&arguments](const torch::Axis& axis, const char* type) {
-    const std::int64_t bytes = size_of(arguments.dtype(type));
-    if (axis.stride % bytes != 0) decline_sizes();
-    return axis.stride / bytes;
-  };
-  StridedScatter scatter{{},
-                         arguments.count("segments"),
-                         arguments.count("segment_stride"),
-                         arguments.pointer("out"),
-                         arguments.pointer("data"),
-                         arguments.pointer("ids"),
-                         arguments.dtype("index"),
-                         1,
-                         product};
-  for (std::size_t i = 0; i < out.size(); ++i)
-    scatter.axes.push_back(
-        {out[i].size,
-         {in_elements(out[i], "dtype"), in_elements(data[i], "dtype"), in_elements(ids[i], "index")}});
+  const int bytes = size_of(arguments.dtype("dtype"));
+  const StridedScatter scatter{
+      torch::read_offset_calculator(
+          arguments.structure("axes"),
+          {{&Place::out, bytes}, {&Place::data, bytes}, {&Place::ids, size_of(arguments.dtype("index"))}}),
+      arguments.count("segments"),
+      arguments.count("segment_stride"),
+      arguments.pointer("out"),
+      arguments.pointer("data"),
+      arguments.pointer("ids"),
+      arguments.dtype("index"),
+      1,
+      product};
   if (count_of(scatter.axes) != arguments.count("elements")) decline_sizes();
   return plan_strided_scatter(arguments.dtype("dtype"), scatter);
 }

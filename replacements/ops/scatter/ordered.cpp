@@ -1,7 +1,6 @@
 #include "replacements/ops/scatter/ordered.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "replacements/primitives/computed_rows.h"
@@ -15,14 +14,11 @@ namespace {
 constexpr std::int64_t kBatchRows = 1 << 20;
 constexpr int kMaxRowsWorthSearching = 256;
 
-// An assignment copies bytes, in the widest units that every row's start allows. Factors go singly or in
-// packs.
+// Factors go in packs if every row starts at one.
 int unit_bytes(const OrderedScatter& job) {
   const std::uintptr_t starts = std::bit_cast<std::uintptr_t>(job.rows.data) |
-                                std::bit_cast<std::uintptr_t>(job.out) | job.rows.width * size_of(job.dtype) |
-                                kVectorBytes;
-  const int widest = 1 << std::countr_zero(starts);
-  return job.update == Update::assign || widest == kVectorBytes ? widest : size_of(job.dtype);
+                                std::bit_cast<std::uintptr_t>(job.out) | job.rows.width * size_of(job.dtype);
+  return starts % kVectorBytes == 0 ? kVectorBytes : size_of(job.dtype);
 }
 
 void update_batch(Queue& queue, const OrderedScatter& job, OrderedParams params) {
@@ -38,12 +34,9 @@ void update_batch(Queue& queue, const OrderedScatter& job, OrderedParams params)
     params.lanes_log2 = std::min(params.lanes_log2, ceil_log2(params.width));
   }
   params.column_tiles = ceil_div(params.width, 1 << params.lanes_log2);
-  const std::string_view op =
-      std::array{"assign", "multiply", "divide"}[static_cast<std::size_t>(job.update)];
-  const std::string_view unit = std::array{"b8", "b16", "b32", "b64", "b128"}[ceil_log2(unit_bytes(job))];
   queue.launch(
-      {"ordered", op, job.update == Update::assign ? unit : name_of(job.dtype),
-       job.update != Update::assign && unit_bytes(job) == kVectorBytes ? "packed" : "single"},
+      {"ordered", job.update == Update::multiply ? "multiply" : "divide", name_of(job.dtype),
+       unit_bytes(job) == kVectorBytes ? "packed" : "single"},
       ceil_div(std::int64_t{params.rows} * params.column_tiles, kOrderedThreads >> params.lanes_log2),
       kOrderedThreads, params, &job.rows);
 }

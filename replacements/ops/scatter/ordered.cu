@@ -14,9 +14,6 @@ class Run {
   [[nodiscard]] __device__ __forceinline__ bool is_first() const {
     return p_.sorted ? position_ == 0 || !has_key(position_ - 1) : !has_key_in(0, position_);
   }
-  [[nodiscard]] __device__ __forceinline__ bool is_last() const {
-    return p_.sorted ? !has_key(position_ + 1) : !has_key_in(position_ + 1, p_.rows);
-  }
 
   // Among the threads that must go through the rows together.
   [[nodiscard]] __device__ __forceinline__ bool holds_for_all(bool condition) const {
@@ -74,9 +71,7 @@ __device__ __forceinline__ void update_rows(const OrderedParams& p, const Indexe
   const std::int64_t column = has_column ? wanted : 0;
   const T* data = static_cast<const T*>(rows.data) + p.first_row * p.width + column;
   T* out = static_cast<T*>(p.out) + run.own().key * p.width + column;
-  if constexpr (kUpdate == Update::assign) {
-    if (run.is_last() && has_column) *out = data[run.own().row * p.width];
-  } else if (run.is_first()) {
+  if (run.is_first()) {
     // If another stream changes the output meanwhile, all the factors are applied again.
     AtomicPack<Element, N> pack(out);
     bool is_done = !has_column;
@@ -97,22 +92,16 @@ __device__ __forceinline__ void update_rows(const OrderedParams& p, const Indexe
 
 }  // namespace
 
-#define DETSHIM_ORDERED_KERNEL(update, name, T, packing, length)                                \
-  extern "C" __global__ void __launch_bounds__(kOrderedThreads)                                 \
-      detshim_ordered_##update##_##name##_##packing(const __grid_constant__ OrderedParams p,    \
-                                                    const __grid_constant__ IndexedRows rows) { \
-    update_rows<Update::update, T, length>(p, rows);                                            \
+#define DETSHIM_ORDERED_KERNEL(update, T, packing, length)                                                  \
+  extern "C" __global__ void __launch_bounds__(kOrderedThreads) detshim_ordered_##update##_##T##_##packing( \
+      const __grid_constant__ OrderedParams p, const __grid_constant__ IndexedRows rows) {                  \
+    update_rows<Update::update, T, length>(p, rows);                                                        \
   }
-#define DETSHIM_FACTOR_KERNEL(update, T)          \
-  DETSHIM_ORDERED_KERNEL(update, T, T, single, 1) \
-  DETSHIM_ORDERED_KERNEL(update, T, T, packed, kVectorLength<T>)
+#define DETSHIM_FACTOR_KERNEL(update, T)       \
+  DETSHIM_ORDERED_KERNEL(update, T, single, 1) \
+  DETSHIM_ORDERED_KERNEL(update, T, packed, kVectorLength<T>)
 #define DETSHIM_FACTOR_KERNELS(T) DETSHIM_FACTOR_KERNEL(multiply, T) DETSHIM_FACTOR_KERNEL(divide, T)
 
 DETSHIM_FOR_EACH_REAL(DETSHIM_FACTOR_KERNELS)
-DETSHIM_ORDERED_KERNEL(assign, b8, std::uint8_t, single, 1)
-DETSHIM_ORDERED_KERNEL(assign, b16, std::uint16_t, single, 1)
-DETSHIM_ORDERED_KERNEL(assign, b32, std::uint32_t, single, 1)
-DETSHIM_ORDERED_KERNEL(assign, b64, std::uint64_t, single, 1)
-DETSHIM_ORDERED_KERNEL(assign, b128, uint4, single, 1)
 
 }  // namespace detshim

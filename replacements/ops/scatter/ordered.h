@@ -1,5 +1,5 @@
 // Applies each row to its output row in row order, as a loop on one CPU thread would. It serves updates that
-// cannot be regrouped: the last assignment wins, and a product of the factors alone could overflow.
+// cannot be regrouped: a product of the factors alone could overflow.
 #pragma once
 
 #include "replacements/ops/scatter/op.h"
@@ -8,10 +8,10 @@ namespace detshim {
 
 class Queue;
 
-enum class Update : std::uint8_t { assign, multiply, divide };
+enum class Update : std::uint8_t { multiply, divide };
 
 struct OrderedScatter {
-  DType dtype;  // any type for an assignment, and otherwise a real one
+  DType dtype;
   Update update;
   IndexedRows rows;
   std::int64_t segments;

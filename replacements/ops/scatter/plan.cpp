@@ -1,5 +1,6 @@
 // Ops that apply stored rows at stored indices: scatter, scatter_nd, bincount and max pooling's gradient.
 #include "replacements/ops/scatter/ordered.h"
+#include "replacements/shared/assignment.h"
 #include "replacements/shared/plans.h"
 
 namespace detshim {
@@ -32,15 +33,33 @@ Plan plan_sum(const Arguments& arguments, IndexedRows rows, std::int64_t segment
   return plan_segment_reduce(job);
 }
 
+Plan plan_assigned(const Arguments& arguments, const IndexedRows& rows, std::int64_t segments) {
+  std::vector<IndexAxis> indices(rows.rank);
+  std::int64_t stride = rows.width;
+  for (int axis = rows.rank - 1; axis >= 0; --axis) {
+    const auto size = rows.rank == 1 ? segments : static_cast<std::int64_t>(rows.shape[axis]);
+    indices[axis] = {static_cast<const std::byte*>(rows.indices) + std::ptrdiff_t{axis} * size_of(rows.index),
+                     size, stride};
+    stride = product_of(stride, size);
+  }
+  return plan_assignment({arguments.dtype("dtype"),
+                          arguments.pointer("out"),
+                          rows.data,
+                          {{rows.width, {1, 1, 0}}, {rows.rows, {0, rows.width, rows.rank}}},
+                          std::move(indices),
+                          rows.index,
+                          StrayIndex::is_skipped});
+}
+
 Plan plan_update(const Arguments& arguments, IndexedRows rows, std::int64_t segments) {
   const std::string_view op = arguments.option("op");
   rows.negated = op == "sub";
   if (op == "add" || op == "sub") return plan_sum(arguments, rows, segments);
+  if (op == "assign") return plan_assigned(arguments, rows, segments);
 
-  const Update update = op == "assign" ? Update::assign : op == "mul" ? Update::multiply : Update::divide;
+  const Update update = op == "mul" ? Update::multiply : Update::divide;
   const OrderedScatter job{arguments.dtype("dtype"), update, rows, segments, arguments.pointer("out")};
-  if (update != Update::assign && !is_real(job.dtype))
-    throw Declined("only real numbers can be multiplied and divided");
+  if (!is_real(job.dtype)) throw Declined("only real numbers can be multiplied and divided");
   const auto list_terms = [rows](const Fetch& fetch, Loads& loads) {
     IndexedRows copy = rows;
     copy.indices = fetch(rows.indices, rows.rows * rows.rank * size_of(rows.index));
@@ -48,7 +67,7 @@ Plan plan_update(const Arguments& arguments, IndexedRows rows, std::int64_t segm
       loads.add_row(copy.id(row), rows.width, 1, [](std::int64_t) { return 0.0; });
     }
   };
-  return {{{job.dtype, job.out, segments * rows.width, list_terms, 0, update == Update::assign}},
+  return {{{job.dtype, job.out, segments * rows.width, list_terms}},
           [job](Queue& queue) { ordered_scatter(queue, job); }};
 }
 

@@ -4,8 +4,6 @@
 
 namespace detshim::specs {
 
-inline constexpr OptionSpec kAnyType{"dtype",
-                                     {"f16", "bf16", "f32", "f64", "c64", "c128", "i8", "i16", "i32", "i64"}};
 inline constexpr OptionSpec kUpdate{"op", {"assign", "add", "sub", "mul", "div"}};
 
 inline constexpr ReplacementSpec scatter{
