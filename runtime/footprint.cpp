@@ -31,8 +31,11 @@ bool assignments_agree(const Footprint& footprint, const Snapshot& snapshot, std
 
 bool sums_agree(const Footprint& footprint, const Snapshot& snapshot, std::int64_t i) {
   Load load = snapshot.loads.of_output[i];
-  if (!footprint.overwrites)
-    load.magnitude += std::fabs(value_at(snapshot.before.data(), footprint.dtype, i));
+  if (!footprint.overwrites) {
+    const double before = std::fabs(value_at(snapshot.before.data(), footprint.dtype, i));
+    load.magnitude += before;
+    load.peak += before;
+  }
   return agree_within_rounding(footprint.dtype, value_at(snapshot.replacement.data(), footprint.dtype, i),
                                value_at(snapshot.original.data(), footprint.dtype, i), load,
                                (load.count + 4) * footprint.term_error * snapshot.loads.largest_term);
@@ -48,10 +51,10 @@ bool agree_within_rounding(DType dtype, double ours, double theirs, Load load, d
   if (ours == theirs || (std::isnan(ours) && std::isnan(theirs))) return true;
   const auto [epsilon, least, most] = limits_of(dtype);
   const double count = load.count + 4;
-  // Each addition can lose a rounding of the total, all in one direction. Where terms cancel, the sums on
-  // the way are larger than the total, and their roundings add up like a random walk.
-  const double bound =
-      count * (epsilon * std::fabs(ours) + least) + epsilon * std::sqrt(count) * load.magnitude + slack;
+  // Each addition can lose a rounding of the running sum, and equal terms lose it all in one direction. In
+  // another order that sum can be larger, and its roundings add up like a random walk.
+  const double bound = count * (epsilon * std::max(std::fabs(ours), load.peak) + least) +
+                       epsilon * std::sqrt(count) * load.magnitude + slack;
   const bool may_overflow = load.magnitude > most || (std::isfinite(ours) && std::fabs(ours) + bound > most);
   return std::isfinite(ours - theirs) ? std::fabs(ours - theirs) <= bound : may_overflow;
 }
@@ -63,6 +66,8 @@ void Loads::add(std::int64_t output, double term) {
   Load& load = of_output.at(output);
   load.count += 1;
   load.magnitude += std::fabs(term);
+  load.sum += term;
+  load.peak = std::max(load.peak, std::fabs(load.sum));
   if (std::isfinite(term)) largest_term = std::max(largest_term, std::fabs(term));
 }
 

@@ -18,6 +18,8 @@ using Fetch = std::function<const void*(const void* memory, std::int64_t bytes)>
 struct Load {
   double count = 0;
   double magnitude = 0;  // of the terms that can cancel
+  double sum = 0;
+  double peak = 0;  // the largest size of that sum, in the order of the list
 };
 
 struct Loads {

@@ -14,10 +14,10 @@ std::string bytes_of(const std::vector<float>& values) {
 
 const void* in_place(const void* memory, std::int64_t) { return memory; }
 
-bool differs(const std::vector<float>& terms, float replacement, float original) {
+bool differs(const std::vector<float>& terms, float replacement, float original, float before = 0) {
   const Footprint footprint{
       .outputs = 1, .list_terms = StoredTerms{.rows = std::ssize(terms), .width = 1, .terms = terms.data()}};
-  return difference_beyond_rounding(footprint, {footprint.loads(in_place), bytes_of({0}),
+  return difference_beyond_rounding(footprint, {footprint.loads(in_place), bytes_of({before}),
                                                 bytes_of({replacement}), bytes_of({original})})
       .has_value();
 }
@@ -34,6 +34,18 @@ BOOST_AUTO_TEST_CASE(another_order_passes_even_when_terms_cancel_or_errors_pile_
     const auto exact = static_cast<float>(std::accumulate(terms.begin(), terms.end(), 0.0));
     const float in_order = std::accumulate(terms.begin(), terms.end(), 0.0F);
     BOOST_TEST((in_order != exact && !differs(terms, exact, in_order)));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(so_do_equal_steps_that_bring_a_value_near_zero) {
+  for (int step = 1; step <= 100; ++step) {
+    const float term = -3e-4F + 1e-8F * static_cast<float>(step);
+    std::vector terms(1200, term);
+    const auto exact = static_cast<float>(0.36F + 1200.0 * term);
+    const float in_order = std::accumulate(terms.begin(), terms.end(), 0.36F);
+    BOOST_TEST((!differs(terms, exact, in_order, 0.36F) && differs(terms, exact, in_order + term, 0.36F)));
+    terms.insert(terms.begin(), 0.36F);
+    BOOST_TEST(!differs(terms, exact, in_order));
   }
 }
 
