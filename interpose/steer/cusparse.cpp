@@ -1,6 +1,7 @@
 // Steers cuSPARSE's sparse-dense products to the algorithms that it documents as deterministic. A product
 // that has none is left alone. Either way the scan judges its kernels.
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -26,6 +27,10 @@ constexpr int kVectorCsrAlgorithm2 = 3;
 constexpr int kVectorCooAlgorithm2 = 4;
 constexpr int kMatrixCooAlgorithm2 = 2;
 constexpr int kMatrixCsrAlgorithm3 = 12;
+constexpr int kIndex32 = 2;
+constexpr int kNotSupported = 10;
+// No algorithm of cuSPARSE's: see multiply_as_coo().
+constexpr int kThroughCoo = -1;
 
 // Calls a getter in the library that defines `real`. It returns an int, and perhaps more, which is dropped.
 template <class... More, class Subject>
@@ -43,6 +48,41 @@ std::optional<int> ask(const void* real, const char* getter, Subject subject) {
 bool has_working_algorithm_3(const void* real) {
   return std::pair(ask(real, "cusparseGetProperty", 0).value_or(0),
                    ask(real, "cusparseGetProperty", 1).value_or(0)) >= std::pair(12, 7);
+}
+
+// Spells a CSR matrix's rows out at the start of the buffer. `multiply` takes a matrix and the last argument.
+template <Step kStep, class Multiply>
+int multiply_as_coo(const Module& library, void* handle, void* csr, void* last, const Multiply& multiply) {
+  const auto call = [&library](const char* name, auto... arguments) {
+    const auto function = reinterpret_cast<int (*)(decltype(arguments)...)>(library.find(name));
+    return function ? function(arguments...) : kNotSupported;
+  };
+  if (kStep == Step::prepare) return 0;
+  std::array<std::int64_t, 3> sizes{};
+  std::array<void*, 3> arrays{};
+  std::array<int, 4> types{};
+  auto& [rows, columns, entries] = sizes;
+  auto& [starts, column_ids, values] = arrays;
+  auto& [start_type, id_type, base, value_type] = types;
+  int status = call("cusparseCsrGet", csr, &rows, &columns, &entries, &starts, &column_ids, &values,
+                    &start_type, &id_type, &base, &value_type);
+  if (status != 0 || start_type != kIndex32 || id_type != kIndex32 || entries == 0) return kNotSupported;
+  const std::size_t own_bytes = (entries * sizeof(int) + 255) / 256 * 256;
+  void* coo = nullptr;
+  // For the size, any address will do.
+  status = call("cusparseCreateCoo", &coo, rows, columns, entries, kStep == Step::size ? column_ids : last,
+                column_ids, values, kIndex32, base, value_type);
+  if (status != 0) return status;
+  if constexpr (kStep == Step::size) {
+    status = multiply(coo, last);
+    *static_cast<std::size_t*>(last) += own_bytes;
+  } else {
+    status = call("cusparseXcsr2coo", handle, starts, static_cast<int>(entries), static_cast<int>(rows), last,
+                  base);
+    if (status == 0) status = multiply(coo, static_cast<std::byte*>(last) + own_bytes);
+  }
+  call("cusparseDestroySpMat", coo);
+  return status;
 }
 
 // The deterministic algorithms need larger buffers. So only a product whose buffer was sized here, for that
@@ -104,20 +144,23 @@ template <Step kStep>
 int on_matrix_matrix(int (*real)(void*, int, int, void*, void*, void*, void*, void*, int, int, void*),
                      void* handle, int op_a, int op_b, void* alpha, void* a, void* b, void* beta, void* c,
                      int type, int algorithm, void* last) {
+  const auto* library = reinterpret_cast<const void*>(real);
   const auto choose = [&]() -> std::optional<int> {
-    const auto* library = reinterpret_cast<const void*>(real);
     const auto format = ask(library, "cusparseSpMatGetFormat", a);
     if (op_a != kAsItIs) return std::nullopt;
     if (format == kCoo) return kMatrixCooAlgorithm2;
-    if (format != kCsr || op_b == kConjugateTranspose || !has_working_algorithm_3(library) ||
-        ask<std::int64_t>(library, "cusparseDnMatGetStridedBatch", c) > 1)
+    if (format != kCsr || ask<std::int64_t>(library, "cusparseDnMatGetStridedBatch", c) > 1)
       return std::nullopt;
-    return kMatrixCsrAlgorithm3;
+    return op_b != kConjugateTranspose && has_working_algorithm_3(library) ? kMatrixCsrAlgorithm3
+                                                                           : kThroughCoo;
   };
-  return steer<kStep>(
-      {a, 2, algorithm, 0}, last,
-      [&](int which, void* end) { return real(handle, op_a, op_b, alpha, a, b, beta, c, type, which, end); },
-      choose);
+  const auto call = [&](int which, void* end) {
+    if (which != kThroughCoo) return real(handle, op_a, op_b, alpha, a, b, beta, c, type, which, end);
+    return multiply_as_coo<kStep>(module_at(library).value(), handle, a, end, [&](void* coo, void* rest) {
+      return real(handle, op_a, op_b, alpha, coo, b, beta, c, type, kMatrixCooAlgorithm2, rest);
+    });
+  };
+  return steer<kStep>({a, 2, algorithm, 0}, last, call, choose);
 }
 
 int on_destroy_matrix(int (*real)(void*), void* matrix) {
