@@ -14,6 +14,9 @@ inline std::string replaced(std::string text, std::string_view from, std::string
   return text;
 }
 
+// As one word of a shell's command, in quotes if it needs them.
+std::string shell_word(const std::string& text);
+
 // Splits at each of the characters in `separators`, and leaves out empty pieces.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 

@@ -32,8 +32,11 @@ inline bool print_errors(const std::vector<std::string>& errors) {
   return !errors.empty();
 }
 
+// Puts a job's settings and the preload into this process's environment. Returns whether they are good.
+bool prepare_run(const Environment& options);
 // Returns only if the command cannot be started.
 int run(const Environment& options, const std::vector<std::string>& command);
+int tune(Environment options, const std::vector<std::string>& command);
 int env_for_shell(const Environment& options);
 // Here `options` are an operator's defaults, and the job's own variables win.
 int env_for_task_prolog(const Environment& options);

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/program_driver.h"
+#include "formats/lock_file.h"
 #include "formats/settings.h"
 
 namespace detshim::cli {
@@ -123,6 +124,8 @@ int doctor() {
                         formatted("mode {}, {} MiB of GPU memory in each context",
                                   kModeNames.at(static_cast<std::size_t>(settings.mode)),
                                   settings.mode < Mode::audit ? settings.scratch_bytes >> 20 : 0));
+  if (!settings.lock_path.empty())
+    is_well &= passes("lock file", [&] { return "hash " + LockFile::read(settings.lock_path).hash(); });
   is_well &= passes("database", database.errors(),
                     formatted("{} signatures, hash {:016x}", database.signatures().size(), database.hash()));
   is_well &= passes_gpu_checks(has_library);

@@ -78,6 +78,9 @@ int parse_and_run(int argc, char** argv) {
   CLI::App* run =
       add_for_job("run", "Run a command with detshim preloaded: detshim run [options] -- COMMAND");
   run->prefix_command();
+  CLI::App* tuning =
+      add_for_job("tune", "Let the tuners time, and lock their winners: detshim tune [options] -- COMMAND")
+          ->prefix_command();
   bool for_prolog = false;
   CLI::App* env = add_for_job("env", "Print the exports that preload detshim: eval \"$(detshim env)\"");
   env->add_flag("--task-prolog", for_prolog, "Print them for Slurm; the job's own settings win");
@@ -144,12 +147,14 @@ int parse_and_run(int argc, char** argv) {
   // What follows "--" is the program's, whatever it looks like.
   char** const end = argv + argc;
   const std::string name = argc > 1 ? argv[1] : "";
-  const bool takes_a_job = name == "run" || name == "check" || name == "hunt";
+  const bool takes_a_job = name == "run" || name == "tune" || name == "check" || name == "hunt";
   char** const dashes = takes_a_job ? std::find(argv, end, std::string_view("--")) : end;
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : (run->parsed() || env->parsed() ? kCannotStart : kBadInput);
+    return app.exit(error) == 0
+               ? 0
+               : (run->parsed() || tuning->parsed() || env->parsed() ? kCannotStart : kBadInput);
   }
   if (takes_a_job) {
     std::vector<std::string> command = app.get_subcommand(name)->remaining();
@@ -157,9 +162,10 @@ int parse_and_run(int argc, char** argv) {
     if (command.empty() || command[0].starts_with('-')) {
       print_error(command.empty() ? formatted("name a command: detshim {} [options] -- COMMAND", name)
                                   : formatted("detshim {} has no option {}", name, command[0]));
-      return run->parsed() ? kCannotStart : kBadInput;
+      return run->parsed() || tuning->parsed() ? kCannotStart : kBadInput;
     }
     if (run->parsed()) return starting_a_job([&] { return cli::run(variables, command); });
+    if (tuning->parsed()) return starting_a_job([&] { return tune(variables, command); });
     if (!prepare_inspection(variables)) return kBadInput;
     inspection.command = std::move(command);
     return hunt->parsed() ? cli::hunt(inspection) : cli::check(inspection);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/preload.h"
+#include "formats/lock_file.h"
 #include "formats/settings.h"
 
 namespace detshim::cli {
@@ -24,16 +25,25 @@ bool print_mistakes() {
   const Database database(all_replacements(), settings.database_paths);
   bool has_any = print_errors(settings.errors);
   has_any |= print_errors(database.errors());
+  try {
+    if (!settings.lock_path.empty()) LockFile::read(settings.lock_path);
+  } catch (const std::runtime_error& error) {
+    has_any |= print_errors({formatted("DETSHIM_LOCK: {}", error.what())});
+  }
   return print_errors(settings.unknown_ids(database)) || has_any;
 }
 
 }  // namespace
 
-int run(const Environment& options, const std::vector<std::string>& command) {
+bool prepare_run(const Environment& options) {
   set_variables(with_absolute_paths(options));
-  if (print_mistakes()) return kCannotStart;
+  if (print_mistakes()) return false;
   set_variables({{"LD_PRELOAD", preloads_with(find_library())}});
-  return execute(command);
+  return true;
+}
+
+int run(const Environment& options, const std::vector<std::string>& command) {
+  return prepare_run(options) ? execute(command) : kCannotStart;
 }
 
 bool prepare_inspection(const Environment& options) {

@@ -13,6 +13,7 @@
 
 #include "base/formatted.h"
 #include "cli/preload.h"
+#include "cli/temporary_folder.h"
 
 namespace detshim::cli {
 namespace {
@@ -31,21 +32,10 @@ const std::string* interned(std::string text) {
 // The files that the job's processes write, read as they grow.
 class TraceFolder {
  public:
-  TraceFolder() : path_(fs::absolute(fs::temp_directory_path()) / "detshim-XXXXXX") {
-    if (!mkdtemp(path_.data()))
-      throw std::runtime_error(formatted("cannot make {}: {}", path_, std::strerror(errno)));
-  }
-  ~TraceFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  TraceFolder(const TraceFolder&) = delete;
-  TraceFolder& operator=(const TraceFolder&) = delete;
-
-  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& path() const { return folder_.path(); }
 
   void read_into(Trace& trace) {
-    for (const fs::path& path : fs::directory_iterator(path_)) {
+    for (const fs::path& path : fs::directory_iterator(folder_.path())) {
       Process& process = processes_[path];
       std::ifstream file(path);
       file.seekg(process.read_bytes);
@@ -87,7 +77,7 @@ class TraceFolder {
     }
   }
 
-  std::string path_;
+  TemporaryFolder folder_{fs::absolute(fs::temp_directory_path()) / "detshim"};
   std::map<fs::path, Process> processes_;
 };
 

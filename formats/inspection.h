@@ -1,4 +1,4 @@
-// What `detshim check` or `detshim hunt` asks of the library, through a variable that is not for users.
+// What `detshim check`, `hunt` or `tune` asks of the library, through a variable that is not for users.
 #pragma once
 
 #include <cstdint>
@@ -10,12 +10,12 @@ namespace detshim {
 inline constexpr const char* kInspectionVariable = "DETSHIM_INSPECT";
 
 struct Inspection {
-  enum class Kind : std::uint8_t { none, check, hunt };
+  enum class Kind : std::uint8_t { none, check, hunt, tune };
 
   Kind kind = Kind::none;
   std::uint64_t most_launches = UINT64_MAX;
   std::uint64_t first_launches = 0;  // of each kernel and shape, to replay
-  std::string folder{};              // for the traces
+  std::string folder{};              // for the traces or journals
 
   [[nodiscard]] std::string to_text() const;
   // Any other text asks for nothing.

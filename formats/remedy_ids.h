@@ -17,12 +17,20 @@ namespace detshim {
   X(kBiasTunerSteering, "tf.bias_grad.tuner", "gives TensorFlow's two timed bias gradients one replacement") \
   X(kRnnSteering, "tf.rnn_tuner", "keeps TensorFlow from timing cuDNN's RNN algorithms") \
   X(kBlasAtomicsSteering, "cublas.atomics", "keeps cuBLAS's atomics mode off") \
-  X(kBlasChoiceSteering, "cublas.matmul_choice", "makes every candidate of cuBLASLt the first") \
+  X(kBlasChoiceSteering, "cublas.matmul_choice", "leaves cuBLAS and cuBLASLt one algorithm to choose from") \
   X(kBlasWorkspaceSteering, "cublas.workspace", "gives cuBLAS workspaces of one size") \
   X(kSparseSteering, "cusparse.product", "picks cuSPARSE's deterministic SpMV and SpMM") \
   X(kCollectiveSteering, "nccl.algorithm", "has NCCL sum in a ring") \
   X(kAttentionSteering, "torch.attention.choice", "has PyTorch prefer flash attention to cuDNN's") \
-  X(kCompileSteering, "torch.compile.choice", "keeps `torch.compile` from timing reductions and padding") \
+  X(kCompileSteering, "torch.compile.choice", "has `torch.compile` choose without timing") \
+  X(kCompiledAssignments, "torch.assign.compiled", "has `torch.compile` leave assignments at indices to PyTorch's kernels") \
+  X(kTunableSteering, "torch.tunable", "keeps TunableOp from timing, and from reading the winners of earlier runs") \
+  X(kTritonSteering, "triton.choice", "has `triton.autotune` choose without timing") \
+  X(kXlaCacheSteering, "xla.cache", "keeps JAX from giving XLA the winners of earlier runs") \
+  X(kTransformerEngineSteering, "transformer_engine", "has Transformer Engine use its deterministic attention") \
+  X(kMambaSteering, "mamba", "turns on the deterministic modes of Mamba and causal-conv1d") \
+  X(kFlashAttentionSteering, "flash_attn", "has Transformers ask flash-attn for its deterministic gradient") \
+  X(kHorovodSteering, "horovod", "keeps Horovod from packing tensors in the order in which they are ready") \
   X(kNativeSteering, "torch.native", "has PyTorch use its built-in kernels, and not those that it compiles from Python") \
   X(kRewriting, "rewrite", "rewrites kernels that have no signature. Without it they count as not fixed")
 // clang-format on

@@ -103,14 +103,16 @@ Report report_from_json(std::string_view text) {
   }
 }
 
-std::vector<std::string> summarise(const Counts& counts) {
+std::vector<std::string> summarise(const Counts& counts, std::string_view command) {
   const std::uint64_t launches = launches_in(counts);
   const std::uint64_t nodes = kernels_seen(counts) - launches;
   std::vector<std::string> lines{launches + nodes == 0 ? "no kernel launch was seen, so nothing was checked"
                                                        : counted(launches, "launch", "es") + " seen"};
   if (nodes > 0) lines[0] += formatted(", and {} set by hand", counted(nodes, "graph node"));
   Counts grouped;
+  const auto is_timing = [](const Entry& entry) { return entry.symbol.empty() && entry.subject == kTimings; };
   for (const auto& [entry, count] : counts) {
+    if (is_timing(entry)) continue;
     Entry line{entry.outcome, entry.subject, entry.detail};
     if (entry.outcome == Outcome::clean) line = {Outcome::clean, "no order-dependent atomics"};
     if (is_left(entry.outcome)) line.library = entry.library;
@@ -124,7 +126,12 @@ std::vector<std::string> summarise(const Counts& counts) {
   if (has_something_left(counts)) {
     lines.emplace_back("runs can differ");
   } else if (launches + nodes > 0) {
-    lines.emplace_back("every kernel was deterministic, as far as can be seen");
+    const std::uint64_t timings = total_of(counts, is_timing);
+    lines.push_back(formatted(
+        "every kernel was deterministic, as far as can be seen. Not seen: races between plain stores or "
+        "streams{}. To settle that: detshim check --mode fix -- {}",
+        timings > 0 ? formatted(", and what the program did with {}", counted(timings, "GPU timing")) : "",
+        command));
   }
   return lines;
 }

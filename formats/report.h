@@ -63,6 +63,9 @@ struct Entry {
   [[nodiscard]] std::string describe() const { return detail.empty() ? subject : subject + ": " + detail; }
 };
 
+// The subject of an event that counts how often the program read the GPU's clock.
+inline constexpr std::string_view kTimings = "timings";
+
 using Counts = std::map<Entry, std::uint64_t>;
 
 struct Report {
@@ -88,8 +91,9 @@ std::string to_json(const Report& report);
 // Throws std::runtime_error with the cause.
 Report report_from_json(std::string_view text);
 
-// The lines of a summary. Kernels that share an outcome and its cause share a line.
-std::vector<std::string> summarise(const Counts& counts);
+// The lines of a summary. Kernels that share an outcome and its cause share a line. `command` starts the job
+// in a shell.
+std::vector<std::string> summarise(const Counts& counts, std::string_view command = "COMMAND");
 
 // Launches and hand-made graph nodes.
 std::uint64_t kernels_seen(const Counts& counts);

@@ -177,6 +177,14 @@ std::string PathPattern::absolute(const std::string& pattern) {
   return replaced((std::filesystem::current_path() / "").string(), "%", "%%") + pattern;
 }
 
+void FilePath::parse(std::string_view text, const Environment& environment, std::string& path) {
+  const auto is_on = parse_switch(text);
+  if (is_on == true) throw std::invalid_argument("is not a path; name the file");
+  path = is_on.has_value() ? "" : expanded(text, environment);
+}
+
+std::string FilePath::absolute(const std::string& path) { return absolute_or_empty(path); }
+
 void SignaturePaths::parse(std::string_view text, const Environment& environment, Words& paths) {
   for (const std::string& path : split(text, ":")) {
     if (!trimmed(path).empty() && parse_switch(path) != false) paths.push_back(expanded(path, environment));

@@ -88,6 +88,17 @@ struct PathPattern : Plain {
   static std::string absolute(const std::string& pattern);
 };
 
+// Empty is off.
+struct FilePath : Plain {
+  static constexpr std::string_view kPlaceholder = "FILE";
+
+  static void parse(std::string_view text, const Environment& environment, std::string& path);
+  static std::string text(const std::string& path) { return path; }
+  static std::string absolute(const std::string& path);
+  // Its place does not count. Whoever loads it notes a hash of its content.
+  static std::optional<std::string> in_setup(const std::string&) { return std::nullopt; }
+};
+
 struct SignaturePaths : Plain {
   static constexpr std::string_view kPlaceholder = "PATH";
   static constexpr bool kRepeats = true;

@@ -56,6 +56,9 @@ inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
   X(std::vector<std::string>, disabled, , Ids, \
     "DETSHIM_DISABLE", "--disable", "disabled", "usage.md#ids", \
     "Ids of remedies to leave alone, separated by commas") \
+  X(std::string, lock_path, , FilePath, \
+    "DETSHIM_LOCK", "--lock", "lock", "tuning.md#the-lock-file", \
+    "A lock file from `detshim tune`, whose winners the tuners then take") \
   X(bool, verify, false, Switch, \
     "DETSHIM_VERIFY", "--verify", nullptr, "signatures.md#verification", \
     "Also run the original of each redirected or rewritten kernel, and compare") \

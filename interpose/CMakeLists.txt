@@ -10,11 +10,15 @@ add_custom_target(detshim_exports DEPENDS "${exports}")
 # Everything but the exports, so that tests can link the parts without being hooked themselves.
 add_library(detshim_parts STATIC)
 detshim_folders(detshim_parts interpose/loader interpose/report interpose/binding interpose/snapshot interpose/launch interpose/graphs
-  interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
-target_link_libraries(detshim_parts PUBLIC detshim_remedies)
+  interpose/inspect interpose/lock interpose/steer interpose/steer/cudnn interpose/hooks)
+file(GLOB modules CONFIGURE_DEPENDS steer/python/*.py)
+add_library(detshim_python STATIC)
+target_link_libraries(detshim_python PRIVATE detshim_common)
+detshim_embed(detshim_python interpose/steer/python.h python_sources ${modules})
+target_link_libraries(detshim_parts PUBLIC detshim_remedies detshim_python)
 add_library(detshim_hooks OBJECT exports/exports.cpp)
 target_link_libraries(detshim_hooks PUBLIC detshim_parts)
-set_target_properties(detshim_parts detshim_hooks PROPERTIES
+set_target_properties(detshim_parts detshim_hooks detshim_python PROPERTIES
   CXX_VISIBILITY_PRESET hidden COMPILE_OPTIONS -ftls-model=initial-exec)
 
 # A function, because the tests build the hooks on the C library a second time, without optimisation.

@@ -105,8 +105,8 @@
   X(cuCtxSynchronize_v2, driver, 13000, on_wait) \
   DETSHIM_AND(X, _ptsz, cuStreamQuery, driver, 2000, on_wait) \
   X(cuEventQuery, driver, 2000, on_wait) \
-  X(cuEventElapsedTime, driver, 2000, on_wait) \
-  X(cuEventElapsedTime_v2, driver, 12080, on_wait) \
+  X(cuEventElapsedTime, driver, 2000, on_elapsed_time) \
+  X(cuEventElapsedTime_v2, driver, 12080, on_elapsed_time) \
   X(cuMemFreeHost, driver, 2000, on_wait) \
   X(cuMemHostUnregister, driver, 4000, on_wait) \
   X(cuLaunchHostFunc, driver, 10000, on_host_function) \
@@ -258,7 +258,17 @@
 // steer/cublas.cpp
 #define DETSHIM_CUBLAS_HOOKS(X) \
   X(cublasSetAtomicsMode, cublas, 0, on_set_atomics_mode) \
-  X(cublasLtMatmulAlgoGetHeuristic, cublas, 0, on_get_heuristic)
+  X(cublasGemmEx, cublas, 0, Gemm<19>::call) \
+  X(cublasGemmEx_64, cublas, 0, Gemm<19>::call) \
+  X(cublasGemmBatchedEx, cublas, 0, Gemm<20>::call) \
+  X(cublasGemmBatchedEx_64, cublas, 0, Gemm<20>::call) \
+  X(cublasGemmStridedBatchedEx, cublas, 0, Gemm<23>::call) \
+  X(cublasGemmStridedBatchedEx_64, cublas, 0, Gemm<23>::call)
+
+// steer/cublaslt.cpp
+#define DETSHIM_CUBLASLT_HOOKS(X) \
+  X(cublasLtMatmulAlgoGetHeuristic, cublas, 0, on_get_heuristic) \
+  X(cublasLtMatmul, cublas, 0, on_matmul)
 
 // steer/cusparse.cpp
 #define DETSHIM_CUSPARSE_HOOKS(X) \
@@ -295,7 +305,7 @@
   DETSHIM_MEMORY_HOOKS(X) DETSHIM_COMPILER_HOOKS(X) DETSHIM_CUDNN_BACKEND_HOOKS(X) \
   DETSHIM_CUDNN_CONVOLUTION_HOOKS(X) DETSHIM_CUDNN_POOLING_HOOKS(X) DETSHIM_CUDNN_SAMPLER_HOOKS(X) \
   DETSHIM_CUDNN_CTC_HOOKS(X) DETSHIM_CUBLAS_HOOKS(X) DETSHIM_CUSPARSE_HOOKS(X) \
-  DETSHIM_TENSORFLOW_HOOKS(X)
+  DETSHIM_CUBLASLT_HOOKS(X) DETSHIM_TENSORFLOW_HOOKS(X)
 // clang-format on
 
 // These run before anything else can be relied on, so each is written out: see exports/libc.cpp.

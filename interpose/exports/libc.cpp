@@ -12,6 +12,7 @@
 #include "interpose/loader/known_addresses.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
+#include "interpose/steer/python.h"
 #include "interpose/steer/variables.h"
 
 namespace detshim {
@@ -104,6 +105,9 @@ extern "C" {
 // Picks the function that the dlsym stub jumps to.
 [[gnu::used, gnu::visibility("hidden")]] Dlsym detshim_route_dlsym(void* handle,
                                                                    const char* symbol) noexcept {
+  for (const char* prefix : {"PyInit_", "PyModExport_"}) {
+    if (const char* extension = symbol ? after(prefix, symbol) : nullptr) on_python_extension(extension);
+  }
   // RTLD_NEXT comes from another interposer, which is below an export already or means to be.
   const bool is_ours = handle != RTLD_NEXT && symbol && hook_named(symbol) != kHooks.size();
   return is_ours ? &find_hooked : next(next_dlsym, "dlsym");

@@ -4,6 +4,7 @@
 #include "interpose/launch/gate.h"
 #include "interpose/launch/waiting.h"
 #include "interpose/report/log.h"
+#include "interpose/report/summary.h"
 
 namespace detshim {
 namespace {
@@ -24,6 +25,13 @@ CUresult on_wait(CUresult (*real)(void*, void*, void*), void* first, void* secon
   const CUresult status = real(first, second, third);
   report_failures();
   return status;
+}
+
+// A tuner that detshim does not know looks like any program that reads a time.
+CUresult on_elapsed_time(CUresult (*real)(void*, void*, void*), void* time, void* start, void* end) {
+  static Tally& counter = tally(Outcome::clean, kTimings, "the program read the time between two events");
+  counter.add();
+  return on_wait(real, time, start, end);
 }
 
 CUresult on_graph_launch(CUresult (*real)(void*, void*), void* graph, void* stream) {

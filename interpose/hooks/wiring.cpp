@@ -3,7 +3,6 @@
 #include "interpose/launch/failures.h"
 #include "interpose/launch/observers.h"
 #include "interpose/report/summary.h"
-#include "interpose/steer/inductor.h"
 
 namespace detshim {
 namespace {
@@ -14,6 +13,6 @@ namespace {
 
 }  // namespace
 
-constinit const Observers kObservers{watch_for_timed_forms, inspect::on_launch, inspect::on_node};
+constinit const Observers kObservers{inspect::on_launch, inspect::on_node};
 
 }  // namespace detshim

@@ -48,6 +48,7 @@ struct Contexts {
   std::mutex mutex;
   std::map<unsigned long long, std::shared_ptr<State>> states;
   std::map<CUdevice, unsigned long long> primaries;
+  std::map<CUdevice, std::string> models;
 };
 
 Contexts& contexts() { return immortal<Contexts>(); }
@@ -84,6 +85,12 @@ void note_gpu() {
   if (driver().CtxGetDevice(&device) != CUDA_SUCCESS ||
       driver().DeviceGetName(name.data(), name.size(), device) != CUDA_SUCCESS)
     return;
+  int multiprocessors = 0;
+  driver().DeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  {
+    const std::scoped_lock lock(contexts().mutex);
+    contexts().models[device] = formatted("{}, {} multiprocessors", name.data(), multiprocessors);
+  }
   // By model and not by number, since ranks on equal GPUs are comparable.
   note_setup(formatted("gpu sm_{}", architecture_of(device)), name.data());
   if (const auto module = module_at(reinterpret_cast<const void*>(driver().CtxGetDevice)))
@@ -111,6 +118,16 @@ int architecture_in(CUcontext context) {
   if (!context) return first_architecture.load();
   const ContextScope scope(context);
   return architecture_of(current_device());
+}
+
+std::string gpu_model() {
+  std::unique_lock lock(contexts().mutex);
+  const auto models = contexts().models;
+  lock.unlock();
+  if (models.empty()) return "no GPU";
+  CUdevice device = 0;
+  const bool is_known = driver().CtxGetDevice(&device) == CUDA_SUCCESS && models.contains(device);
+  return is_known ? models.at(device) : models.begin()->second;
 }
 
 void mark_primary(CUcontext context, CUdevice device) {

@@ -19,6 +19,9 @@ int architecture_in(CUcontext context);
 // Whether the process has made contexts on GPUs of two architectures.
 bool has_mixed_gpus();
 
+// Of the current context, or else of any. It starts no driver.
+std::string gpu_model();
+
 // Drop the state of a context that is about to be destroyed, or of a device's primary one if it has been.
 void forget_context(CUcontext context);
 void forget_primary_context(CUdevice device);

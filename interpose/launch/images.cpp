@@ -15,7 +15,7 @@
 #include "gpu_code/image.h"
 #include "interpose/launch/observers.h"
 #include "interpose/launch/registered_fatbins.h"
-#include "interpose/launch/xla_scatters.h"
+#include "interpose/launch/xla_kernels.h"
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/report_file.h"

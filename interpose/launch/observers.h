@@ -9,8 +9,7 @@
 namespace detshim {
 
 struct Observers {
-  void (*on_new_handle)(CUfunction handle, const Kernel& kernel);
-  // These two only under `check` and `hunt`. `run` makes the launch, with its remedy if it has one.
+  // Only under `check` and `hunt`. `run` makes the launch, with its remedy if it has one.
   CUresult (*on_launch)(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& run);
   void (*on_node)(const Kernel& kernel);
 };

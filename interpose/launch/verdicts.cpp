@@ -12,7 +12,7 @@
 #include "interpose/launch/observers.h"
 #include "interpose/launch/preloading.h"
 #include "interpose/launch/waiting.h"
-#include "interpose/launch/xla_scatters.h"
+#include "interpose/launch/xla_kernels.h"
 #include "interpose/report/log.h"
 #include "interpose/report/startup.h"
 #include "kernel_db/releases.h"
@@ -165,6 +165,7 @@ const Kernel* judge(CUfunction handle, KernelSymbol name, int architecture) {
     if (!examination.finding || examination.finding->verdict == Verdict::nondeterministic) fresh.match = {};
   }
   fresh.library = examination.library;
+  if (!examination.is_from_library) count_unsteered_xla(fresh.symbol);
   const Entry entry = needs_code(fresh) ? judge_by_code(fresh, examination) : judge_by_signature(fresh);
   if (entry.outcome == Outcome::redirected && is_unlisted(*fresh.match.signature, examination.library_path))
     fresh.trial = std::make_shared<Trial>();
@@ -193,7 +194,6 @@ const Kernel* identify(CUfunction handle, int architecture) {
   const Kernel* kernel = kept ? kept->load() : nullptr;
   if (!kernel) kernel = judge(handle, name, architecture);
   if (kept) kept->store(kernel);
-  kObservers.on_new_handle(handle, *kernel);
   return kernel;
 }
 

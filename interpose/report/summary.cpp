@@ -84,6 +84,18 @@ bool has_gpu_mappings() {
   return false;
 }
 
+// A rank's own command does not start the job, and a long one would drown the verdict.
+std::string job_command() {
+  constexpr std::size_t kLongest = 160;
+  std::string command;
+  std::ifstream words("/proc/self/cmdline");
+  for (std::string word; std::getline(words, word, '\0');)
+    command += (command.empty() ? "" : " ") + shell_word(word);
+  const bool is_fit = rank_in_job().empty() && !command.empty() && command.size() <= kLongest &&
+                      printable(command) == command;
+  return is_fit ? command : "COMMAND";
+}
+
 }  // namespace
 
 void Tally::announce() {
@@ -137,7 +149,7 @@ void print_summary(void (*count_the_rest)()) noexcept {
     if (summary_process.load() != getpid()) return;
     count_the_rest();
     save(Report::State::exited);
-    for (const std::string& line : summarise(counts())) log(LogLevel::summary, line);
+    for (const std::string& line : summarise(counts(), job_command())) log(LogLevel::summary, line);
   } catch (const std::exception& error) {
     log_failure("the summary", error.what());
   }

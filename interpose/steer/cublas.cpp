@@ -1,14 +1,11 @@
 // Keeps atomics and timing out of cuBLAS's choices. variables.cpp pins its workspace.
-#include <algorithm>
+#include <utility>
 
 #include "formats/settings.h"
 #include "interpose/binding/define.h"
 #include "interpose/report/summary.h"
 
 namespace detshim::cublas {
-
-// A cublasLtMatmulHeuristicResult_t, so that the build needs no cuBLAS.
-using Heuristic = std::array<std::byte, 96>;
 
 int on_set_atomics_mode(int (*real)(void*, int), void* handle, int mode) {
   constexpr int kNotAllowed = 0;
@@ -18,17 +15,28 @@ int on_set_atomics_mode(int (*real)(void*, int), void* handle, int mode) {
   return real(handle, kNotAllowed);
 }
 
-// The list keeps its length, because XLA stores its choice as a place in it.
-int on_get_heuristic(int (*real)(void*, void*, void*, void*, void*, void*, void*, int, Heuristic*, int*),
-                     void* handle, void* operation, void* a, void* b, void* c, void* d, void* preference,
-                     int wanted, Heuristic* results, int* count) {
-  const int status = real(handle, operation, a, b, c, d, preference, wanted, results, count);
-  if (status != 0 || *count <= 1 || count_if_left_alone(kBlasChoiceSteering)) return status;
-  std::fill(results + 1, results + *count, results[0]);
-  static Tally& counter = tally(Outcome::steered, kBlasChoiceSteering, "every candidate is the first");
-  counter.add();
-  return status;
-}
+// The products whose last argument is an algorithm. Those before it are all integers or pointers.
+template <class Indices>
+struct GemmAfter;
+
+template <std::size_t... kIndex>
+struct GemmAfter<std::index_sequence<kIndex...>> {
+  template <std::size_t>
+  using Word = void*;
+
+  static int call(int (*real)(Word<kIndex>..., int), Word<kIndex>... words, int algorithm) {
+    constexpr int kDefault = -1;
+    constexpr int kAutotune = 999;
+    if (algorithm != kAutotune || count_if_left_alone(kBlasChoiceSteering)) return real(words..., algorithm);
+    static Tally& counter =
+        tally(Outcome::steered, kBlasChoiceSteering, "the default algorithm, for CUBLAS_GEMM_AUTOTUNE");
+    counter.add();
+    return real(words..., kDefault);
+  }
+};
+
+template <std::size_t kArguments>
+using Gemm = GemmAfter<std::make_index_sequence<kArguments - 1>>;
 
 DETSHIM_CUBLAS_HOOKS(DETSHIM_DEFINE)
 

@@ -18,17 +18,9 @@ namespace {
 // What `reader` gets in place of `value`, which may be null. Nothing leaves it as it is.
 std::optional<std::string> answer_for(const LibraryVariable& row, const char* value, const Module& reader) {
   if (row.pinning == Pinning::among_xla_flags) return steer_xla_flags(value, reader);
-  if ((value && row.pinning == Pinning::on_read_if_unset) || count_if_left_alone(row.id)) return std::nullopt;
-  if (!value) {
-    tally(Outcome::steered, row.id, formatted("set {}={}", row.name, row.safe[0])).add();
-    return row.safe[0];
-  }
-  const bool is_safe =
-      std::ranges::any_of(row.safe, [value](const char* one) { return one && !strcasecmp(one, value); });
-  tally(is_safe ? Outcome::steered : Outcome::not_fixed, row.id,
-        formatted("your {}={} is kept", row.name, value))
-      .add();
-  return std::nullopt;
+  if ((value && row.is_judged_later) || count_if_left_alone(row.id)) return std::nullopt;
+  count_pin(row, value ? value : row.safe[0], !value);
+  return value ? std::nullopt : std::optional(row.safe[0]);
 }
 
 constexpr SteeredVariable steered_variable(std::size_t index) {
@@ -51,6 +43,16 @@ constinit std::array<SteeredVariable, kSteeredVariables> steered_variables =
     []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
       return std::array{steered_variable(kIndex)...};
     }(std::make_index_sequence<kSteeredVariables>());
+
+void count_pin(const LibraryVariable& row, const char* value, bool is_ours) {
+  const auto is_value = [value](const char* one) { return one && value && !strcasecmp(one, value); };
+  const bool is_safe = std::ranges::any_of(row.safe, is_value);
+  if (!is_safe && row.is_judged_later) return;
+  tally(is_safe ? Outcome::steered : Outcome::not_fixed, row.id,
+        is_ours && is_safe ? formatted("set {}={}", row.name, value)
+                           : formatted("your {}={} is kept", row.name, value ? value : ""))
+      .add();
+}
 
 char* steer_variable(SteeredVariable& variable, char* value, const void* caller) noexcept {
   if (variable.other_callers.contains(caller)) return value;

@@ -18,11 +18,14 @@ struct SteeredVariable {
 };
 
 constexpr bool is_answered(const LibraryVariable& row) {
-  return row.pinning != Pinning::none && row.pinning != Pinning::at_python_start;
+  return row.pinning != Pinning::none && !is_set_on_import(row);
 }
 
 inline constexpr std::size_t kSteeredVariables = std::ranges::count_if(kLibraryVariables, is_answered);
 extern constinit std::array<SteeredVariable, kSteeredVariables> steered_variables;
+
+// Counts a variable that has `value`, which detshim or else the user gave it.
+void count_pin(const LibraryVariable& row, const char* value, bool is_ours);
 
 // What getenv returns to the code at `caller`.
 char* steer_variable(SteeredVariable& variable, char* value, const void* caller) noexcept;

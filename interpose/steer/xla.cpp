@@ -10,7 +10,7 @@
 #include "base/formatted.h"
 #include "formats/settings.h"
 #include "interpose/launch/observers.h"
-#include "interpose/launch/xla_scatters.h"
+#include "interpose/launch/xla_kernels.h"
 #include "interpose/report/summary.h"
 
 namespace detshim {
@@ -58,6 +58,20 @@ std::string users_setting(const std::string& flags) {
   return setting;
 }
 
+// XLA takes a stored winner before it considers the flag.
+void report_stored_winners(const std::string& flags) {
+  std::istringstream words(flags);
+  for (std::string word; words >> word;) {
+    constexpr std::string_view kCache = "--xla_gpu_per_fusion_autotune_cache_dir=";
+    if (word.starts_with(kCache) && word.find_first_not_of("\"'", kCache.size()) != std::string::npos &&
+        !count_if_left_alone(kXlaCacheSteering)) {
+      tally(Outcome::not_fixed, kXlaCacheSteering,
+            formatted("your {} in XLA_FLAGS is kept, and its winners may have been timed", word))
+          .add();
+    }
+  }
+}
+
 bool turns_on(std::string setting) {
   std::erase_if(setting, [](char c) { return c == '"' || c == '\''; });
   const std::string value = setting.substr(kFlag.size());
@@ -66,9 +80,9 @@ bool turns_on(std::string setting) {
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
   if (!has_constant(reader, kFlagName)) {
-    if (has_constant(reader, kOlderFlagName) && !count_if_left_alone(kXlaSteering)) {
-      tally(Outcome::not_fixed, kXlaSteering, formatted("{} is too old for {}", reader.file_name(), kFlag))
-          .add();
+    if (has_constant(reader, kOlderFlagName)) {
+      unsteered_xla.store(&tally(settings().disables(kXlaSteering) ? Outcome::disabled : Outcome::not_fixed,
+                                 kXlaSteering, formatted("{} is too old for {}", reader.file_name(), kFlag)));
     }
     return std::nullopt;
   }
@@ -79,6 +93,7 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
         .add();
     return std::nullopt;
   }
+  report_stored_winners(*flags);
   if (const std::string setting = users_setting(*flags); !setting.empty()) {
     tally(turns_on(setting) ? Outcome::steered : Outcome::not_fixed, kXlaSteering,
           formatted("your {} in XLA_FLAGS is kept", setting))

@@ -28,11 +28,14 @@ std::string option_of(const Setting& setting) {
 
 std::string describe_pin(const LibraryVariable& row) {
   if (row.pinning == Pinning::among_xla_flags) return "gains XLA's determinism flag when XLA reads it";
-  if (row.pinning == Pinning::at_python_start)
-    return formatted("is set to `{}` when Python starts", row.safe[0]);
-  std::string text = formatted("reads as `{}`", row.safe[0]);
-  if (!row.readers.empty()) text += formatted(" in `{}*`", row.readers);
-  if (row.pinning == Pinning::on_read_if_unset) return text + "; no value of yours is reported";
+  std::string text = formatted("{} `{}`", is_set_on_import(row) ? "is set to" : "reads as", row.safe[0]);
+  if (is_set_on_import(row)) {
+    text += formatted(" when `{}` is imported", row.readers.substr(0, row.readers.find('.')));
+  } else if (!row.readers.empty()) {
+    text += formatted(" in `{}*`", row.readers);
+  }
+  if (row.pinning == Pinning::on_import_without_lock) text += ", without a lock file";
+  if (row.is_judged_later) return text + "; no value of yours is reported";
   return row.safe[1] ? text + formatted("; `{}` serves as well", row.safe[1]) : text;
 }
 

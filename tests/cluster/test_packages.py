@@ -12,7 +12,20 @@ from pathlib import Path
 from harness import BUILD, ROOT
 from installation import FAKES, JOB, REDIRECTED, STEPS, InstalledTest, need
 
-COMMANDS = ["run", "env", "check", "hunt", "doctor", "scan", "report", "db list", "db explain", "db check", "db draft"]
+COMMANDS = [
+    "run",
+    "env",
+    "check",
+    "hunt",
+    "tune",
+    "doctor",
+    "scan",
+    "report",
+    "db list",
+    "db explain",
+    "db check",
+    "db draft",
+]
 
 
 class Packages(InstalledTest):

@@ -12,6 +12,11 @@ static_assert(same(kNotSupported, CUDNN_STATUS_NOT_SUPPORTED) &&
 static_assert(same(kFloat, CUDNN_DATA_FLOAT) && same(kDouble, CUDNN_DATA_DOUBLE) &&
               same(kHalf, CUDNN_DATA_HALF) && same(kBfloat16, CUDNN_DATA_BFLOAT16));
 static_assert(same(kEngineIndex, CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+static_assert(same(kKnobChoice, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR) &&
+              same(kTypeKnob, CUDNN_TYPE_KNOB_TYPE) &&
+              same(kConfigKnobs, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES) &&
+              same(kKnobType, CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE) &&
+              same(kKnobValue, CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
 static_assert(same(kChannelsFirst, CUDNN_TENSOR_NCHW) && same(kChannelsLast, CUDNN_TENSOR_NHWC));
 static_assert(same(kEngine, CUDNN_BACKEND_ENGINE_DESCRIPTOR) &&
               same(kEngineConfig, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR) &&

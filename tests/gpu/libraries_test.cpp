@@ -11,7 +11,7 @@
 namespace detshim::test {
 namespace {
 
-// As interpose/steer/cublas.cpp takes it to be.
+// As interpose/steer/cublaslt.cpp takes it to be.
 static_assert(sizeof(cublasLtMatmulHeuristicResult_t) == 96);
 
 constexpr float kOne = 1;
@@ -100,12 +100,6 @@ BOOST_AUTO_TEST_CASE(sparse_products_give_one_right_result_where_baseline_varies
   for (const int width : {1, 8}) {
     const SparseProduct product{width};
     for (const bool is_csr : {true, false}) {
-      int minor = 0;
-      done(cusparseGetProperty(MINOR_VERSION, &minor));
-      if (is_csr && width > 1 && CUSPARSE_VER_MAJOR == 12 && minor < 7) {
-        BOOST_TEST_MESSAGE("skipped CSR times a matrix: this cuSPARSE has no deterministic algorithm for it");
-        continue;
-      }
       const std::size_t baseline = distinct_results(4, [&] { return product.run(is_csr, true).bits(); });
       BOOST_TEST_MESSAGE((is_csr ? "CSR" : "COO")
                          << " times " << width << " columns: baseline gives " << baseline);
@@ -141,6 +135,23 @@ BOOST_AUTO_TEST_CASE(blas_atomics_stay_off) {
   BOOST_TEST(distinct_results(8, product) > 1);
   done(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_ALLOWED));
   BOOST_TEST(distinct_results(8, product) == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_product_that_asks_for_tuning_gets_the_default_algorithm) {
+  constexpr int kSide = 32;
+  constexpr int kInner = 1 << 14;
+  constexpr auto kAutotune = static_cast<cublasGemmAlgo_t>(999);
+  const DeviceArray in(DType::f32, random_values(DType::f32, std::size_t{1} * kSide * kInner, 1));
+  cublasHandle_t handle = nullptr;
+  done(cublasCreate(&handle));
+  const auto product = [&](cublasGemmAlgo_t algorithm) {
+    const DeviceArray out(DType::f32, std::size_t{1} * kSide * kSide);
+    done(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kInner, &kOne, in.data(), CUDA_R_32F,
+                      kSide, in.data(), CUDA_R_32F, kInner, &kZero, out.data(), CUDA_R_32F, kSide,
+                      CUBLAS_COMPUTE_32F, algorithm));
+    return out.bits();
+  };
+  BOOST_TEST((product(kAutotune) == product(CUBLAS_GEMM_DEFAULT)));
 }
 
 BOOST_AUTO_TEST_CASE(every_matmul_that_a_tuner_could_pick_gives_one_right_result) {

@@ -51,13 +51,14 @@ set_target_properties(detshim_unoptimised PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 # sanitizer has started, so its files stay as they are. They come first, so that their inline functions win.
 add_library(detshim_sanitized STATIC "${PROJECT_SOURCE_DIR}/interpose/exports/exports.cpp")
 detshim_folders(detshim_sanitized runtime rewrite/accumulate rewrite/ptx interpose/report interpose/binding
-  interpose/snapshot interpose/launch interpose/graphs interpose/inspect interpose/steer interpose/steer/cudnn interpose/hooks)
+  interpose/snapshot interpose/launch interpose/graphs interpose/inspect interpose/lock interpose/steer interpose/steer/cudnn interpose/hooks)
 # GCC warns falsely of code that it has instrumented.
 target_compile_options(detshim_sanitized PRIVATE -fsanitize=thread -g1 -fno-math-errno -Wno-maybe-uninitialized)
 target_link_libraries(detshim_sanitized PRIVATE detshim_common)
 add_library(detshim_tsan SHARED "${PROJECT_SOURCE_DIR}/interpose/exports/libc.cpp")
 detshim_folders(detshim_tsan interpose/loader)
-target_link_libraries(detshim_tsan PRIVATE -Wl,--whole-archive detshim_sanitized -Wl,--no-whole-archive detshim_remedies)
+target_link_libraries(detshim_tsan PRIVATE -Wl,--whole-archive detshim_sanitized -Wl,--no-whole-archive detshim_remedies
+  detshim_python)
 target_link_options(detshim_tsan PRIVATE -fsanitize=thread
   "LINKER:--version-script=${PROJECT_BINARY_DIR}/interpose/exports.map")
 add_dependencies(detshim_tsan detshim_exports)
@@ -77,6 +78,9 @@ target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlo
 target_compile_definitions(hook_tests PRIVATE BOOST_TEST_MODULE=hooks DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
   DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
 add_test(NAME hooks COMMAND hook_tests --report_level=short)
+
+add_test(NAME python COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_python.py")
+set_tests_properties(python PROPERTIES ENVIRONMENT "DETSHIM_BUILD=${PROJECT_BINARY_DIR}")
 
 # Apart from the others, because it loads the fake driver itself.
 add_executable(attention_tests attention_test.cpp)

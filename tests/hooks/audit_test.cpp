@@ -156,21 +156,6 @@ BOOST_FIXTURE_TEST_CASE(a_job_that_ignored_a_setting_which_changes_bits_is_not_a
   BOOST_TEST(verdict() == 0);
 }
 
-BOOST_FIXTURE_TEST_CASE(a_compiled_kernel_is_reported_if_python_lacks_a_pin, TemporaryFolder) {
-  const std::string job = python_job(*this, "triton_red_0");
-  CHECK_HAS(run_on_fakes(job, "").err, "every kernel was deterministic");
-  CHECK_HAS(run_on_fakes(job, "TORCHINDUCTOR_SHAPE_PADDING=1").err,
-            "NOT FIXED        1  torch.compile.choice: your TORCHINDUCTOR_SHAPE_PADDING=1 is kept");
-  CHECK_HAS(run_on_fakes(python_job(*this, "plain"), "TORCHINDUCTOR_SHAPE_PADDING=1").err,
-            "every kernel was deterministic");
-  // It stands in for a Python that the program opens once it has started.
-  const std::string late = path() + "/libpython.so";
-  run(quoted(DETSHIM_CXX) + " -shared -o " + late + " " +
-      write("python.cpp", "extern \"C\" void Py_Initialize() {}"));
-  CHECK_HAS(probe("global " + late + " " + kContext + launch("triton_red_0")).err,
-            "Python did not get TORCHINDUCTOR_SHAPE_PADDING=0");
-}
-
 BOOST_FIXTURE_TEST_CASE(only_processes_that_use_cuda_write_and_none_overwrites_another, WithReport) {
   probe("look-up printf fork", setting);
   BOOST_TEST(files() == 0);

@@ -51,9 +51,11 @@ BOOST_AUTO_TEST_CASE(without_code_for_the_gpu_only_a_job_that_needs_no_remedy_is
 }
 
 BOOST_AUTO_TEST_CASE(doctor_names_each_fault) {
-  const Output output = doctor("FAKE_VERSION=12020 DETSHIM_MDOE=fix DETSHIM_DB=/no/such.toml", 1);
-  for (const char* part : {"FAILED  driver: the NVIDIA driver is for CUDA 12.2",
-                           "FAILED  settings: DETSHIM_MDOE", "FAILED  database: /no/such.toml"})
+  const Output output =
+      doctor("FAKE_VERSION=12020 DETSHIM_MDOE=fix DETSHIM_DB=/no/such.toml DETSHIM_LOCK=/no/lock", 1);
+  for (const char* part :
+       {"FAILED  driver: the NVIDIA driver is for CUDA 12.2", "FAILED  settings: DETSHIM_MDOE",
+        "FAILED  database: /no/such.toml", "FAILED  lock file: /no/lock"})
     CHECK_HAS(output.out, part);
   const TemporaryFolder folder;
   const std::string alone = folder.path() + "/detshim";

@@ -86,7 +86,9 @@ BOOST_AUTO_TEST_CASE(address_sanitizer_starts_up, *needs("libasan.so")) {
 }
 
 BOOST_AUTO_TEST_CASE(a_forked_child_prints_no_summary) {
-  BOOST_TEST(probe(kContext + kLaunch + "fork fork").err == probe(kContext + kLaunch).err);
+  const std::string alone = probe(kContext + kLaunch).err;
+  BOOST_TEST(probe(kContext + kLaunch + "fork fork").err ==
+             alone.substr(0, alone.size() - 1) + " fork fork\n");
 }
 
 BOOST_AUTO_TEST_CASE(a_child_that_inherits_the_loaders_lock_can_exit) {

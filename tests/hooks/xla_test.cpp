@@ -66,10 +66,18 @@ BOOST_AUTO_TEST_CASE(the_users_own_setting_is_kept) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_cache_of_winners_that_the_user_names_is_reported) {
+  const std::string cache = "XLA_FLAGS=--xla_gpu_per_fusion_autotune_cache_dir=";
+  CHECK_HAS(probe(kRead, cache + "/winners").err, "NOT FIXED        1  xla.cache");
+  CHECK_LACKS(probe(kRead, cache).err, "xla.cache");
+}
+
 BOOST_AUTO_TEST_CASE(only_an_xla_that_knows_the_flag_gets_it) {
-  const Output old = probe(kContext + "enter libold_xla.so", "XLA_FLAGS=--a");
-  CHECK_HAS(old.out, "[--a]");
-  CHECK_HAS(old.err, "libold_xla.so is too old");
+  const std::string old = kContext + "enter libold_xla.so ";
+  const Output unused = probe(old + kLaunch, "XLA_FLAGS=--a DETSHIM_MODE=strict");
+  CHECK_HAS(unused.out, "[--a]");
+  CHECK_LACKS(unused.err, "too old");
+  CHECK_HAS(probe(old + kRewritable + kLaunch).err, "NOT FIXED        1  xla: libold_xla.so is too old");
   CHECK_HAS(probe(kRead, "XLA_FLAGS=--a DETSHIM_DISABLE=xla").out, "[--a]");
   CHECK_HAS(probe(kRead, "XLA_FLAGS=--a DETSHIM_MODE=off").out, "[--a]");
 }

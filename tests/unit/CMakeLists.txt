@@ -3,6 +3,7 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE detshim_test_support)
 string(REPLACE ";" "," architectures "${DETSHIM_ARCHITECTURES}")
 target_compile_definitions(unit_tests PRIVATE BOOST_TEST_MODULE=unit "DETSHIM_ARCHITECTURES=${architectures}"
+  DETSHIM_LOCK_1_FILE="${CMAKE_CURRENT_SOURCE_DIR}/lock_1.txt"
   DETSHIM_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas"
   DETSHIM_TENSORFLOW_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/tensorflow_kernels.tsv")
 add_test(NAME unit COMMAND unit_tests --report_level=short)

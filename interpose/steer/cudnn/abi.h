@@ -19,7 +19,7 @@ inline constexpr Status kInternalError = 4000;
 // NOLINTBEGIN(performance-enum-size): these are C enums, as wide as an int.
 enum DataType : int { kFloat = 0, kDouble = 1, kHalf = 2, kBfloat16 = 9 };
 enum Format : int { kChannelsFirst = 0, kChannelsLast = 1 };
-enum DescriptorType : int { kEngine = 2, kEngineConfig = 3, kVariantPack = 16 };
+enum DescriptorType : int { kEngine = 2, kEngineConfig = 3, kKnobChoice = 7, kVariantPack = 16 };
 
 enum ValueType : int {
   kTypeDataType = 1,
@@ -29,6 +29,7 @@ enum ValueType : int {
   kTypePointer = 6,
   kTypeConvolutionMode = 7,
   kTypeHeuristicsMode = 8,
+  kTypeKnob = 9,
   kTypeNumericalNote = 11,
   kTypeDescriptor = 15,
 };
@@ -42,8 +43,11 @@ enum Attribute : int {
   kHeuristicsGraph = 201,
   kHeuristicsResults = 202,
   kConfigEngine = 300,
+  kConfigKnobs = 302,
   kPlanConfig = 401,
   kPlanWorkspaceSize = 402,
+  kKnobType = 600,
+  kKnobValue = 601,
   // Each of these starts a run of six: alpha, beta, the convolution, and three tensors.
   kForwardAlpha = 700,         // w, x, y
   kDataGradientAlpha = 706,    // w, dx, dy

@@ -9,6 +9,7 @@
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/engine_order.h"
 #include "interpose/steer/cudnn/execution.h"
+#include "interpose/steer/cudnn/locked_engines.h"
 #include "interpose/steer/cudnn/packs.h"
 #include "interpose/steer/cudnn/records.h"
 
@@ -104,11 +105,13 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   // cuDNN has its own error for a list with a hole.
   if (std::ranges::count(names, nullptr) > 0) return real(descriptor, name, type, capacity, count, values);
   if (count) *count = std::ssize(names);
+  const std::vector<Contender> contenders = apply_lock(library, *heuristics, *convolution, listing);
   const auto choice = choice_for(*heuristics, *graph, *convolution, listing.takes_own_kernel);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto record = give_name(names[i], std::move(listing.configs[i]));
     record->attributes[kHeuristicsGraph].records = {graph};
     record->choice = choice;
+    if (i < contenders.size()) record->contender = std::make_shared<Contender>(contenders[i]);
   }
   return kSuccess;
 }
@@ -135,6 +138,7 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   config->choice->add(
       {descriptor, config->descriptor, config->serial, workspace_bytes, plan->deterministic == true});
   plan->choice = config->choice;
+  plan->contender = config->contender;
   return status;
 }
 

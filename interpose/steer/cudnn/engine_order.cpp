@@ -104,6 +104,8 @@ Status list_deterministic_first(const Library& library, Descriptor heuristics,
   for (const std::size_t place :
        engine_order(notes, geometry ? std::optional(geometry->w.pixels()) : std::nullopt))
     listing.configs.push_back(std::move(listed[place]));
+  listing.deterministic =
+      std::ranges::count_if(notes, [](const Notes& own) { return !own.contains(kNondeterministicNote); });
   listing.takes_own_kernel = geometry && !notes.empty() && own_kernel_is_faster(*geometry, notes[0]);
   return kSuccess;
 }

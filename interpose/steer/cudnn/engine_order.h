@@ -29,7 +29,8 @@ std::optional<bool> is_deterministic(const Library& library, Descriptor config, 
 
 struct Listing {
   std::vector<Library::Owned> configs;  // all of the heuristics' results, the deterministic engines first
-  bool takes_own_kernel = false;        // whichever of them the program runs
+  std::size_t deterministic = 0;
+  bool takes_own_kernel = false;  // whichever of them the program runs
 };
 
 Status list_deterministic_first(const Library& library, Descriptor heuristics,

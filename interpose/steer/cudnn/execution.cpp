@@ -4,6 +4,7 @@
 #include "formats/settings.h"
 #include "interpose/launch/contexts.h"
 #include "interpose/launch/dispatch.h"
+#include "interpose/lock/choices.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/own_convolution.h"
@@ -64,6 +65,14 @@ bool run_on_scratch(Execute real, Handle handle, const Candidate& first, Descrip
   if (record->deterministic == true && record->convolution) vouching.emplace();
   if (settings().leaves_alone(kConvolutionSteering)) return original();
 
+  if (record->contender) {
+    const Status status = original();
+    if (status != kSuccess) return status;
+    // From now on, no plan may run that is not a contender.
+    record->choice->begin_run(record->config_serial);
+    detshim::record(record->contender->choice, record->contender->spelling);
+    return status;
+  }
   bool is_settled = true;
   if (record->choice) {
     const auto verdict = record->choice->begin_run(record->config_serial);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "formats/lock_file.h"
 #include "interpose/steer/cudnn/abi.h"
 #include "replacements/ops/convolution/op.h"
 
@@ -22,6 +23,12 @@ struct GraphConvolution {
   double alpha;
   double beta;
   std::int64_t x_id, w_id, y_id;
+};
+
+// An engine that the program may time, under `detshim tune`.
+struct Contender {
+  LockedChoice choice;
+  std::string spelling;
 };
 
 struct Record {
@@ -41,6 +48,7 @@ struct Record {
   std::uint64_t serial = 0;
   // For a configuration and a plan. Nothing: cuDNN would not say.
   std::optional<bool> deterministic;
+  std::shared_ptr<const Contender> contender;
   // For a finished plan, so that running it follows no links.
   std::uint64_t config_serial = 0;
   std::optional<GraphConvolution> convolution;
