@@ -13,10 +13,16 @@ option(DETSHIM_WERROR "Treat warnings as errors" OFF)
 option(DETSHIM_TESTS "Build the tests, benchmarks and examples" ON)
 
 find_package(CUDAToolkit 12.4 REQUIRED)
+# CUDA 13 dropped the V100.
+set(oldest_gpu 75)
+if(CUDAToolkit_VERSION VERSION_LESS 13)
+  set(oldest_gpu 70)
+endif()
 set(DETSHIM_ARCHITECTURES all CACHE STRING "GPU architectures to compile for: 'all', or a list such as 80,90")
 string(TOLOWER "${DETSHIM_ARCHITECTURES}" given)
 if(given STREQUAL "all")
-  set(DETSHIM_ARCHITECTURES 75 80 90)
+  set(DETSHIM_ARCHITECTURES ${oldest_gpu} 75 80 90)
+  list(REMOVE_DUPLICATES DETSHIM_ARCHITECTURES)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND DETSHIM_ARCHITECTURES 100 120)
   endif()
@@ -91,7 +97,8 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   interpose/*.cu replacements/*.cu rewrite/accumulate/*.cu runtime/*.cu)
 detshim_fatbins(fatbins ${kernels})
 # For the oldest GPU, because it is pasted into PTX for any.
-detshim_device_code(rewrite/ptx/injected.cu "${PROJECT_BINARY_DIR}/injected.ptx" -ptx -rdc=true -arch=compute_75)
+detshim_device_code(rewrite/ptx/injected.cu "${PROJECT_BINARY_DIR}/injected.ptx" -ptx -rdc=true
+  -arch=compute_${oldest_gpu} -Wno-deprecated-gpu-targets)
 # Apart, so that the host code need not wait for nvcc.
 add_library(detshim_device_code STATIC)
 target_link_libraries(detshim_device_code PRIVATE detshim_common)

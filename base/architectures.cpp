@@ -19,14 +19,14 @@ bool has_code_for(int gpu, std::string_view architectures) {
 }
 
 std::string no_code_for(int gpu, std::string_view architectures) {
-  constexpr int kOldestGpu = 75;
+  constexpr int kOldestGpu = 70;
   const std::string built(architectures);
   const std::string wanted = std::to_string(gpu);
   const std::string fault = "this build of detshim has no code for the GPU's sm_" + wanted +
                             ", only for sm_" + replaced(built, ",", ", sm_");
   if (gpu < kOldestGpu) return fault + "; any build needs sm_" + std::to_string(kOldestGpu) + " or later";
   return fault + "; rebuild it with 'DETSHIM_ARCHITECTURES=" + built + "," + wanted +
-         " scripts/build.sh', or with the CMake option of that name";
+         " scripts/build.sh', or with the CMake option of that name" + (gpu < 75 ? ", using CUDA 12" : "");
 }
 
 }  // namespace detshim

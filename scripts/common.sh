@@ -37,7 +37,7 @@ install_packages() {
 # One for each generation of the local GPUs: code for sm_80 runs on sm_86 too, and is what the packages hold.
 local_architectures() {
   nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
-    sed -nE 's/^7\.5$/75/p; s/^([89]|1[0-9])\.[0-9]$/\10/p' | sort -nu | paste -sd, || true
+    sed -nE 's/^7\.([05])$/7\1/p; s/^([89]|1[0-9])\.[0-9]$/\10/p' | sort -nu | paste -sd, || true
 }
 
 configure() {

@@ -187,7 +187,8 @@ BOOST_AUTO_TEST_CASE(a_build_runs_on_its_generations_and_on_what_follows_its_las
   BOOST_TEST((has_code_for(103, "100f") && !has_code_for(120, "100f")));
   CHECK_HAS(no_code_for(80, "75,90"),
             "the GPU's sm_80, only for sm_75, sm_90; rebuild it with 'DETSHIM_ARCHITECTURES=75,90,80 ");
-  CHECK_HAS(no_code_for(70, "90"), "any build needs sm_75 or later");
+  CHECK_HAS(no_code_for(61, "90"), "any build needs sm_70 or later");
+  CHECK_HAS(no_code_for(70, "90"), "using CUDA 12");
 }
 
 BOOST_AUTO_TEST_CASE(words_and_lists) {
