@@ -144,6 +144,20 @@ void try_rewriting(Bytes image, std::optional<int> architecture, const std::vect
   }
 }
 
+void mark_other_releases(std::span<KernelInFile> kernels) {
+  // Each answer takes a look through a folder.
+  std::map<std::pair<std::string_view, const Signature*>, bool> known;
+  for (KernelInFile& kernel : kernels) {
+    if (!kernel.match.signature) continue;
+    const auto [answer, is_new] = known.try_emplace({kernel.file, kernel.match.signature});
+    if (is_new) answer->second = is_unlisted(*kernel.match.signature, kernel.file);
+    kernel.is_of_other_release = answer->second;
+    // As at run time: a float atomic may be a new one.
+    if (answer->second && kernel.match.remedy == Remedy::pass && kernel.verdict == Verdict::nondeterministic)
+      kernel.match = {};
+  }
+}
+
 void scan_file(const Database& database, const std::string& path, bool must_be_code,
                std::optional<int> architecture, std::vector<KernelInFile>& kernels,
                std::set<std::string>& errors) {
@@ -207,6 +221,7 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     KernelInFile& kernel = kernels[first + index];
     kernel.match = database.match(demangle(kernel.symbol), kernel.parameter_sizes);
   });
+  mark_other_releases(std::span(kernels).subspan(first));
   std::vector<std::vector<KernelInFile*>> left(images->size());
   for (KernelInFile& kernel : std::span(kernels).subspan(first)) {
     if (kernel.lacks_remedy() && kernel.match.remedy != Remedy::report)
@@ -215,17 +230,6 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
   for_each_image([&](std::size_t index) {
     if (!left[index].empty()) try_rewriting((*images)[index], architecture, left[index]);
   });
-}
-
-void mark_other_releases(std::vector<KernelInFile>& kernels) {
-  // Each answer takes a look through a folder.
-  std::map<std::pair<std::string_view, const Signature*>, bool> known;
-  for (KernelInFile& kernel : kernels) {
-    if (!kernel.match.signature) continue;
-    const auto [answer, is_new] = known.try_emplace({kernel.file, kernel.match.signature});
-    if (is_new) answer->second = is_unlisted(*kernel.match.signature, kernel.file);
-    kernel.is_of_other_release = answer->second;
-  }
 }
 
 // Links to folders are not followed, and a file with several names is listed once.
@@ -267,7 +271,6 @@ Survey survey(const Database& database, const std::vector<std::string>& paths,
         print_error(result.errors.emplace_back(formatted("{}: {}", file, error)));
     }
   }
-  mark_other_releases(result.kernels);
   return result;
 }
 

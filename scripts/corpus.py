@@ -81,7 +81,11 @@ def scan_wheel(wheel: Path, command: Path) -> tuple[Release, list[Kernel]]:
             raise zipfile.BadZipFile("it has no .dist-info folder")
         # A folder such as torchvision.libs holds copies of other packages' libraries.
         names = [name for name in archive.namelist() if re.search(r"\.so[.\d]*$", name) and ".libs/" not in name]
-        archive.extractall(folder, names)
+        # The metadata tells the scan which release this is, if all lies as pip would put it.
+        for name in names + [name for name in archive.namelist() if name.endswith("-info/METADATA")]:
+            entry = archive.getinfo(name)
+            entry.filename = re.sub(r"^[^/]+\.data/\w+/", "", name)
+            archive.extract(entry, folder)
         kernels = json.loads(output_of(command, "scan", "--json", "--arch", ARCHITECTURE, folder))["kernels"]
     flagged = (kernel for kernel in kernels if kernel["verdict"] != "clean" or kernel["signature"])
     return release, [{**kernel, "file": Path(kernel["file"]).name} for kernel in flagged]
