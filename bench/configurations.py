@@ -64,10 +64,11 @@ def settings_of(text: str) -> dict[str, str]:
 class Worker:
     """A process that stays alive, so that the configurations can alternate on an otherwise idle GPU.
 
-    Its name is baseline, deterministic, detshim or rewrite, or a text of settings to run detshim with.
+    Its name is baseline, deterministic, detshim or rewrite, or a text of settings to run detshim with. If it
+    records, it runs under `detshim tune`.
     """
 
-    def __init__(self, trial: Trial, framework: str, name: str) -> None:
+    def __init__(self, trial: Trial, framework: str, name: str, records: bool = False) -> None:
         self.name = name
         env = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
         env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -77,8 +78,9 @@ class Worker:
         if "=" in name:
             # Strict mode could end the process at a kernel that these settings leave unfixed.
             env |= {"DETSHIM_MODE": "fix", **settings_of(name)}
+        tune = [str(trial.build / "detshim"), "tune", "--"] if records else []
         self.process = subprocess.Popen(
-            [trial.python_for(framework), "-m", f"bench.{FRAMEWORKS[framework][1]}", trial.build, name],
+            [*tune, trial.python_for(framework), "-m", f"bench.{FRAMEWORKS[framework][1]}", trial.build, name],
             cwd=ROOT,
             env=env,
             stdin=subprocess.PIPE,

@@ -52,6 +52,12 @@ def time_tensorflow(trial: Trial) -> None:
     judge_against_mode("convolutions", convolutions)
 
 
+def time_assignments(trial: Trial) -> None:
+    (rows,) = time_ops(trial, "torch", "assignments")
+    target = "assignments: at most 1.5x the baseline, or 5 us more"
+    judge_each(target, rows, lambda row: row["detshim"] <= NOISE * max(1.5 * row["baseline"], row["baseline"] + 5))
+
+
 def time_pytorch(trial: Trial) -> None:
     ops, attention = time_ops(trial, "torch", "pytorch", "attention")
     judge_mean("PyTorch", ops, 1.0)

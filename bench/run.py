@@ -16,6 +16,8 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "rewritten": (programs.time_rewritten, []),
     "ops": (ops.time_tensorflow, ["tensorflow"]),
     "pytorch": (ops.time_pytorch, ["torchvision"]),
+    "assignments": (ops.time_assignments, ["torchvision"]),
+    "tuners": (steps.time_tuners, ["torchvision", "fla"]),
     "pytorch-models": (steps.time_pytorch, ["torchvision", "torch_geometric"]),
     "models": (steps.time_tensorflow, ["tensorflow"]),
     "xla": (steps.time_xla, ["jax", "tensorflow"]),

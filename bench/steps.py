@@ -1,9 +1,10 @@
 """Times whole training steps."""
 
+import tempfile
 from collections.abc import Iterator
 
-from bench.configurations import NOISE, Trial, Worker, finish, judge_each, judge_worst, time_rounds, warm_up
-from bench.tables import Row, Table, quotient
+from bench.configurations import NOISE, Trial, Worker, finish, judge_each, judge_worst, time_rounds, verdict, warm_up
+from bench.tables import Row, Table, quotient, ratio
 
 STEP_SECONDS = 0.5
 
@@ -36,6 +37,30 @@ def time_tensorflow(trial: Trial) -> None:
     rows = time_steps(trial, "tensorflow", "tensorflow-steps")
     judge_worst("the example's step", [row for row in rows if row["name"] == "example"], 1.02, NOISE)
     judge_worst("each model's step", [row for row in rows if row["name"] != "example"], 1.03)
+
+
+def time_tuners(trial: Trial) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        lock = f"DETSHIM_LOCK={folder}/detshim.lock"
+        workers = {key: Worker(trial, "torch", key) for key in ("baseline", "detshim")}
+        workers["timed"] = Worker(trial, "torch", "DETSHIM_DISABLE=torch.compile.choice,triton.choice")
+        recorder = Worker(trial, "torch", lock, records=True)
+        names = [name for name in recorder.ask("list tuners") if trial.only in name]
+        steps = [f"step {name}" for name in names]
+        warm_up([*workers.values(), recorder], steps)
+        finish([recorder])
+        workers["locked"] = Worker(trial, "torch", f"DETSHIM_MODE=strict {lock}")
+        warm_up([workers["locked"]], steps)
+        rows = (
+            {"name": name, **{key: [each.ask(f"kernels {name}")["us"] for _ in "123"] for key, each in workers.items()}}
+            for name in names
+        )
+        framework = f"{trial.release('torch')} and flash-linear-attention {trial.version('fla')}"
+        reported = trial.results.report("tuners", rows, framework=framework)
+        finish(list(workers.values()))
+    for key, title, most in (("detshim", "by rule", 1.1), ("locked", "from a lock file", 1.02)):
+        worst = max(ratio(row, key, "timed") for row in reported)
+        verdict(f"a step {title} at most {most}x the timed one", f"{worst:.3f}x at worst", worst <= most)
 
 
 def time_xla(trial: Trial) -> None:

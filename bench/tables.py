@@ -114,6 +114,28 @@ TABLES = {
         """Every column forces the backend that the row names, with no mask and no dropout: flash attention in bfloat16,
         and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#slow-cases).""",
     ),
+    "assignments": ops(
+        "Assignments",
+        "Indices are distinct, except into 20k. Rows are bfloat16, and single values float32.",
+        "Finding out that no index repeats takes a second pass, which for single values is nearly as much work.",
+    ),
+    "tuners": Table(
+        "Tuned kernels",
+        "GPU time of a step, µs",
+        {
+            "baseline": figure("baseline", 0),
+            "timed": figure("timed", 0),
+            "by rule": figure("detshim", 0),
+            "locked": figure("locked", 0),
+            "by rule / timed": quotient("detshim", "timed", 3),
+            "locked / timed": quotient("locked", "timed", 3),
+        },
+        """{framework}. The models are in `bench/tuned_models.py`. Timed is detshim with the tuners left alone, by rule
+        is [its default](tuning.md), and locked replays what `detshim tune` recorded.""",
+        """A tuned model's GPU time is summed as an op's, and is the mean of three medians of 5 steps. Each column is
+        one process.""",
+        headlines=(),
+    ),
     "rewritten": Table(
         "Rewritten kernels",
         "kernel, µs",

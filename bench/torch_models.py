@@ -89,10 +89,10 @@ MODELS = {
 
 
 class Training:
-    def __init__(self, name: str, precision: str, rate: float = 1e-4) -> None:
+    def __init__(self, make: Callable[[], Task], precision: str, rate: float = 1e-4) -> None:
         torch.manual_seed(1)
         with torch.device("cuda"):
-            self.model, self.loss = MODELS[name]()
+            self.model, self.loss = make()
         self.optimizer = torch.optim.Adam(self.model.cuda().parameters(), rate, fused=True, capturable=True)
         self.is_mixed = precision == "autocast"
 

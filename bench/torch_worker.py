@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
-from bench import torch_models
+from bench import torch_models, tuned_models
 from bench.configurations import serve, wall_us
 from bench.gpu_trace import STEP_REPEATS, workers_trace
 
@@ -154,11 +154,62 @@ ATTENTION: dict[str, Callable[[], Case]] = {
 }
 
 
+def assignment(how: str, shape: list[int], count: int, axis: int = 0, is_unique: bool = True) -> Case:
+    out = values(*shape, dtype=torch.bfloat16 if len(shape) > 1 else torch.float32)
+    places = torch.randperm(shape[axis], device="cuda")[:count] if is_unique else ids(shape[axis], count)
+    data = out.index_select(axis, places)
+    spread = places.view([-1 if i == axis else 1 for i in range(len(shape))]).expand_as(data)
+    runs: dict[str, Callable[[], Any]] = {
+        "x[i] = v": lambda: out.__setitem__((*[slice(None)] * axis, places), data),
+        "index_copy": partial(out.index_copy_, axis, places, data),
+        "scatter": partial(out.scatter_, axis, spread, data),
+        "put_": partial(out.put_, places, data),
+    }
+    return lambda: (runs[how](), data)[1], [places, data]
+
+
+def routing() -> Case:
+    weights, experts = values(8192, 64).topk(8)
+    return call(partial(torch.zeros(8192, 64, device="cuda").scatter, 1), experts, weights)
+
+
+def masked() -> Case:
+    x = values(2048, 1024)
+    mask = x > 0
+    data = x[mask]
+    return lambda: (x.__setitem__(mask, data), data)[1], [mask, data]
+
+
+def unpool() -> Case:
+    pooled, places = functional.max_pool2d(values(*IMAGES), 2, return_indices=True)
+    return call(partial(functional.max_unpool2d, kernel_size=2), pooled, places)
+
+
+WAYS = ("x[i] = v", "index_copy", "scatter")
+ASSIGNMENTS: dict[str, Callable[[], Case]] = {
+    **{f"{how}, one token of a KV cache": partial(assignment, how, [8, 8, 4096, 128], 1, 2) for how in WAYS[:2]},
+    **{f"{how}, 1k tokens of a KV cache": partial(assignment, how, [8, 8, 4096, 128], 1024, 2) for how in WAYS},
+    **{f"{how}, 32k rows of 1k": partial(assignment, how, [M // 16, 1024], M // 32) for how in WAYS},
+    "x[i] = v, 1k values into 1M": partial(assignment, WAYS[0], [M], 1024),
+    "x[i] = v, 16k values into 1M": partial(assignment, WAYS[0], [M], M // 64),
+    "x[i] = v, 1M values into 1M": partial(assignment, WAYS[0], [M], M),
+    "x[i] = v, 1M values into 64M": partial(assignment, WAYS[0], [64 * M], M),
+    **{f"{how}, 1M values into 20k": partial(assignment, how, [20_000], M, 0, False) for how in (*WAYS, "put_")},
+    "x[mask] = v, half of 2M": masked,
+    "x[i] = v, 4k rows of 128": partial(assignment, WAYS[0], [M // 16, 128], 4096),
+    "scatter, 8 of 64 experts for 8k tokens": routing,
+    "max_unpool 32 to 64": unpool,
+    "median of 4k rows of 4k": lambda: call(lambda x: x.median(1).indices, values(4096, 4096)),
+}
+TABLES = {"pytorch": CASES, "attention": ATTENTION, "assignments": ASSIGNMENTS}
+
+
 @cache
 def training_step(name: str) -> Callable[[], torch.Tensor]:
     model, precision, *is_learning = name.split(", ")
     # With weights that stand still, Mask R-CNN's shapes are the same for each configuration.
-    return torch_models.Training(model, precision, rate=1e-4 if is_learning else 0.0).step
+    make = (torch_models.MODELS | tuned_models.MODELS)[model]
+    return torch_models.Training(make, precision, rate=1e-4 if is_learning else 0.0).step
 
 
 def step_names() -> list[str]:
@@ -174,7 +225,8 @@ def negation() -> Case:
 def answer(request: str) -> Any:
     verb, _, name = request.partition(" ")
     if verb == "list":
-        return step_names() if name == "steps" else list({"pytorch": CASES, "attention": ATTENTION}[name])
+        tuned = [f"{model}, autocast" for model in tuned_models.MODELS]
+        return list({**TABLES, "steps": step_names(), "tuners": tuned}[name])
     if verb == "step":
         return wall_us(training_step(name), lambda _: torch.cuda.synchronize())
     if verb == "kernels":
@@ -182,7 +234,7 @@ def answer(request: str) -> Any:
     if verb == "roi_align" and torch.are_deterministic_algorithms_enabled():
         return {"us": "not timed"}  # That mode compiles a Python version, which takes minutes.
     try:
-        run, inputs = negation() if request == "bandwidth" else (CASES | ATTENTION)[request]()
+        run, inputs = negation() if request == "bandwidth" else (CASES | ATTENTION | ASSIGNMENTS)[request]()
         output = [run() for _ in range(3)][-1]
     except RuntimeError as error:
         if "deterministic" not in str(error):

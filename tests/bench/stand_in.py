@@ -16,6 +16,8 @@ US = {
     ("off", None): 1100,
     ("fix", "cublas"): 1200,
     ("audit", "xla"): 1300,
+    ("fix", None): 1000,
+    ("fix", "torch.compile.choice,triton.choice"): 1000,
 }
 program, arguments, env = Path(sys.argv[0]).name, sys.argv[1:], os.environ.get
 is_preloaded = "libdetshim.so" in env("LD_PRELOAD", "")
@@ -42,6 +44,8 @@ if program == "nvidia-smi":
     print(env("STAND_IN_CARD", "NVIDIA A1"))
 elif arguments == ["--version"]:
     print("detshim", env("STAND_IN_VERSION", "1.2.3"))
+elif arguments[:2] == ["tune", "--"]:
+    os.execv(arguments[2], arguments[2:])
 elif program == "rewritten":
     assert is_preloaded
     if not env("STAND_IN_CARD"):

@@ -51,7 +51,7 @@ class Results(unittest.TestCase):
         output = self.record(
             "--library", STAND_IN, "--tensorflow-python", other, "--processes", "2", "--kernels"
         ).stdout
-        self.assertEqual(len(self.tables()), 14)
+        self.assertEqual(len(self.tables()), 16)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]

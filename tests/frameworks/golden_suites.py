@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 import unittest
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -41,10 +40,7 @@ def groups(prefix, script, names, *options):
 
 
 def rewritten(name, env, settings=None):
-    # CuPy's cache may hold cubins from a run without detshim.
-    with tempfile.TemporaryDirectory() as folder:
-        env = {**env, **(settings or {}), "CUPY_CACHE_DIR": folder}
-        return op_cases(f"rewriter.{name}: ", ["rewriter_jobs.py", name], env)
+    return op_cases(f"rewriter.{name}: ", ["rewriter_jobs.py", name], {**env, **(settings or {})})
 
 
 def native_kernels(env):
@@ -88,7 +84,7 @@ SUITES = {
         ("torch",),
         [
             *torch_groups("pooling grid_sample interpolation padding index_add scatter_add", "--no-reference"),
-            *torch_groups("products embeddings losses counts scans", "--no-reference"),
+            *torch_groups("products embeddings losses counts scans puts", "--no-reference"),
         ],
     ),
     "jax_libraries": Suite(("jax", "numpy", *LIBRARIES), [partial(rewritten, "jax_training", settings=REWRITE_XLA)]),

@@ -86,12 +86,12 @@ MODELS = {
     "ViT": vit,
     "graph attention": graph_attention,
     "recommender": recommender,
+    **{name: torch_models.MODELS[name] for name in ("DeepLabV3", "Mask R-CNN")},
 }
-torch_models.MODELS.update(MODELS)
 
 
 def train(name, precision):
-    training = torch_models.Training(name, precision)
+    training = torch_models.Training(MODELS[name], precision)
     losses = [float(training.step())]
     gradients = [weight.grad.norm() for weight in training.model.parameters() if weight.grad is not None]
     losses += [float(training.step()) for _ in range(2)]
@@ -104,5 +104,4 @@ def train(name, precision):
 
 
 if __name__ == "__main__":
-    names = [*MODELS, "DeepLabV3", "Mask R-CNN"]
-    print(json.dumps({f"{name}, {each}": train(name, each) for name in names for each in torch_models.PRECISIONS}))
+    print(json.dumps({f"{name}, {each}": train(name, each) for name in MODELS for each in torch_models.PRECISIONS}))

@@ -41,13 +41,7 @@ class Models(unittest.TestCase):
     def test_compiled(self):
         self.check([["spatial transformer", "compile"]])
 
-    def test_what_compile_still_times_or_scans_is_reported(self):
+    def test_a_compiled_scan_is_reported(self):
         require("torch")
-        script = (
-            "import torch; x = torch.randn(4096, 4096, device='cuda');"
-            "torch.compile(lambda x: (x.sum(0), x.view(-1).cumsum(0)), options={'coordinate_descent_tuning': True})(x)"
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            text = summary(run(["-c", script], {**PRELOAD, "TORCHINDUCTOR_CACHE_DIR": folder}))
-        for left in ("choice", "scan"):
-            self.assertRegex(text, rf"NOT FIXED +\d+  torch.compile.{left}")
+        script = "import torch; torch.compile(lambda x: x.cumsum(0))(torch.randn(1 << 24, device='cuda'))"
+        self.assertRegex(summary(run(["-c", script], PRELOAD)), r"NOT FIXED +\d+  torch.compile.scan")

@@ -1,10 +1,10 @@
-"""Everyday models on the PyTorch release at hand, and the kernels of TensorFlows that are too old to install."""
+"""Everyday models on the PyTorch release at hand, and the first TensorFlows that detshim covers."""
 
 import os
 import unittest
 from pathlib import Path
 
-from harness import PRELOAD, answer, hashes, require, run_all, summary
+from harness import PRELOAD, answer, hashes, require, run, run_all, summary
 
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 
@@ -30,9 +30,8 @@ class PyTorch(unittest.TestCase):
 
 
 class OldTensorFlow(unittest.TestCase):
-    """DETSHIM_TEST_PTX has a folder for each release, with the PTX files that its library holds."""
-
     def test_its_own_kernels_agree_with_their_replacements(self):
+        """DETSHIM_TEST_PTX has a folder for each release, with the PTX files that its library holds."""
         require("cupy")
         if "DETSHIM_TEST_PTX" not in os.environ:
             self.skipTest("DETSHIM_TEST_PTX is not set")
@@ -43,9 +42,32 @@ class OldTensorFlow(unittest.TestCase):
             results = run_all([(["tests/frameworks/old_tensorflow_kernels.py", folder], env) for env in settings])
             print(folder.name, summary(results[-1]), sep="\n")
             baseline, *fixed = map(answer, results)
+            self.assertEqual(summary(results[-1]).count("verified         3"), len(baseline))
             for name in baseline:
                 with self.subTest(name, release=folder.name):
                     self.assertGreater(len(hashes([baseline], name)), 1)
                     self.assertEqual(len(hashes(fixed, name)), 1)
                     self.assertLess(fixed[0][name]["error"], 3e-6)
-                    self.assertRegex(summary(results[-1]), rf"verified +3  tf\.{name}\.")
+
+    def test_its_ops_and_training_repeat_in_strict_mode(self):
+        """Its first start on a newer GPU compiles all its PTX: raise CUDA_CACHE_MAXSIZE, so that this is kept."""
+        require("tensorflow")
+        release = run(["-c", "import tensorflow; print(tensorflow.__version__)"], {}).stdout
+        if not release.startswith(("1.", "2.0.", "2.1.", "2.2.")):
+            self.skipTest("this TensorFlow is newer")
+        settings = [{}, *[STRICT] * 5, {**STRICT, "DETSHIM_VERIFY": "1"}]
+        results = run_all([(["tests/frameworks/old_tensorflow_jobs.py"], env) for env in settings])
+        print(summary(results[1]), summary(results[-1]), sep="\n")
+        baseline, *fixed = map(answer, results)
+        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        print(f"the baseline varies in {varying}")
+        self.assertGreater(len(varying), len(baseline) / 2)
+        for name, case in fixed[0].items():
+            with self.subTest(name):
+                self.assertEqual(len(hashes(fixed, name)), 1)
+                if "error" in case:
+                    self.assertLess(case["error"], 3e-6)
+                else:
+                    self.assertAlmostEqual(case["losses"][8] / baseline[name]["losses"][8], 1, delta=1e-3)
+        for name in ("unsorted_segment", "sorted_segment", "scatter_nd", "scatter", "bias_grad"):
+            self.assertRegex(summary(results[-1]), rf"verified +\d+  tf\.{name}\.")

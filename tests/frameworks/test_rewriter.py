@@ -15,9 +15,7 @@ class Rewriter(unittest.TestCase):
         require(framework)
         arguments = ["tests/frameworks/rewriter_jobs.py", job]
         with tempfile.TemporaryDirectory() as folder:
-            # CuPy's cache may hold cubins from a run without detshim.
-            caches = [{"CUPY_CACHE_DIR": f"{folder}/{side}", "DETSHIM_CACHE": folder} for side in ("fixed", "baseline")]
-            results = run_all([(arguments, settings | caches[0])] * processes + [(arguments, caches[1])] * 2)
+            results = run_all([(arguments, {**settings, "DETSHIM_CACHE": folder})] * processes + [(arguments, {})] * 2)
         fixed, baseline = [answer(r) for r in results[:processes]], [answer(r) for r in results[processes:]]
         varying = [name for name in baseline[0] if len(hashes(baseline, name)) > 1]
         print(f"{job}: baseline varies in {len(varying)} of {len(baseline[0])}\n{summary(results[0])}")

@@ -27,7 +27,7 @@ def captured(step):
 
 
 def train(name, precision, how):
-    training = torch_models.Training(name, precision)
+    training = torch_models.Training(torch_models.MODELS[name], precision)
     if how == "compile":
         training.loss = torch.compile(training.loss)
     step = captured(training.step) if how == "graph" else training.step
