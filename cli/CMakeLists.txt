@@ -1,12 +1,11 @@
 find_package(CLI11 REQUIRED)
-find_library(ELF_LIBRARY elf REQUIRED)
 
 add_executable(detshim_command)
 detshim_folders(detshim_command cli)
 # Its time is spent in the libraries.
 target_compile_options(detshim_command PRIVATE -O1)
 detshim_embed(detshim_command cli/self_test.h self_test_code "${CMAKE_CURRENT_SOURCE_DIR}/self_test.ptx")
-target_link_libraries(detshim_command PRIVATE detshim_core CLI11::CLI11 nlohmann_json::nlohmann_json "${ELF_LIBRARY}")
+target_link_libraries(detshim_command PRIVATE detshim_core CLI11::CLI11 nlohmann_json::nlohmann_json)
 # So that it runs where the C++ runtime is older than the compiler's.
 target_link_options(detshim_command PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(detshim_command PROPERTIES OUTPUT_NAME detshim RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

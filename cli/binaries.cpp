@@ -1,7 +1,6 @@
 #include "cli/binaries.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,6 +18,7 @@
 #include "cli/commands.h"
 #include "cli/scan_json.h"
 #include "gpu_code/cubin.h"
+#include "gpu_code/elf_sections.h"
 #include "gpu_code/image.h"
 #include "gpu_code/ptx_scan.h"
 #include "kernel_db/releases.h"
@@ -34,9 +34,7 @@ class MappedFile {
   explicit MappedFile(const std::string& path) : size_(fs::file_size(path)) {
     const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (file < 0) throw ScanError(std::strerror(errno));
-    // Writable, because libelf may convert headers in place; private, so that the file is never changed.
-    data_ = size_ > 0 ? mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0)
-                      : nullptr;
+    data_ = size_ > 0 ? mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0) : nullptr;
     const int error = errno;
     close(file);
     if (data_ == MAP_FAILED) throw ScanError(std::strerror(error));
@@ -54,19 +52,12 @@ class MappedFile {
 
 // The parts of a host ELF file that can hold GPU code. Fatbins are not only in .nv_fatbin.
 std::vector<Bytes> data_sections(Bytes file) {
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(const_cast<char*>(file.data()), file.size()),
-                                                     &elf_end);
-  GElf_Ehdr header{};
-  if (!elf || !gelf_getehdr(elf.get(), &header))
-    throw ScanError("it is truncated or corrupt: its ELF header cannot be read");
-  if (header.e_shoff == 0) return {file};
-  slice(file, header.e_shoff, std::size_t{header.e_shnum} * header.e_shentsize, "the section table");
+  const auto header = read_at<Elf64_Ehdr>(file, 0, "the ELF header");
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB || header.e_shoff == 0)
+    return {file};
   std::vector<Bytes> sections;
   std::size_t total = 0;
-  for (Elf_Scn* scn = elf_nextscn(elf.get(), nullptr); scn; scn = elf_nextscn(elf.get(), scn)) {
-    GElf_Shdr section{};
-    if (!gelf_getshdr(scn, &section)) throw ScanError(formatted("it is corrupt: {}", elf_errmsg(-1)));
+  for (const Elf64_Shdr& section : elf_sections(file)) {
     if (section.sh_type != SHT_PROGBITS || (section.sh_flags & SHF_EXECINSTR)) continue;
     sections.push_back(slice(file, section.sh_offset, section.sh_size, "a section"));
     total += section.sh_size;

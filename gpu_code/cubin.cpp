@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu_code/arrival_order.h"
+#include "gpu_code/elf_sections.h"
 #include "gpu_code/machine_code.h"
 
 namespace detshim {
@@ -14,14 +15,12 @@ constexpr std::uint8_t kEntryPoint = 0x10;  // in a symbol's st_other
 
 class Cubin {
  public:
-  explicit Cubin(Bytes bytes) : bytes_(bytes), header_(read_at<Elf64_Ehdr>(bytes, 0, "the ELF header")) {
-    // With very many sections, their number and the names' index move into the first section's header.
-    const auto first = read_at<Elf64_Shdr>(bytes, header_.e_shoff, "the section table");
-    const std::uint64_t count = header_.e_shnum != 0 ? header_.e_shnum : first.sh_size & UINT32_MAX;
-    const Bytes table = slice(bytes, header_.e_shoff, count * sizeof(Elf64_Shdr), "the section table");
-    sections.resize(count);
-    if (count > 0) std::memcpy(sections.data(), table.data(), table.size());
-    names_ = header_.e_shstrndx != SHN_XINDEX ? header_.e_shstrndx : first.sh_link;
+  explicit Cubin(Bytes bytes)
+      : sections(elf_sections(bytes)),
+        bytes_(bytes),
+        header_(read_at<Elf64_Ehdr>(bytes, 0, "the ELF header")) {
+    // With very many sections, the names' index moves into the first section's header.
+    names_ = header_.e_shstrndx != SHN_XINDEX ? header_.e_shstrndx : section(0).sh_link;
   }
 
   [[nodiscard]] int architecture() const {

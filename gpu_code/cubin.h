@@ -1,4 +1,4 @@
-// Reads a cubin: an ELF file of GPU code. It uses <elf.h> alone, because the preload cannot link libelf.
+// Reads a cubin: an ELF file of GPU code.
 #pragma once
 
 #include "gpu_code/bytes.h"

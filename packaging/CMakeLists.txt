@@ -32,5 +32,5 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 # The glibc that it is compiled against, which need not be this machine's.
 execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -E -dM -x c++ -include features.h /dev/null OUTPUT_VARIABLE macros)
 string(REGEX MATCH "__GLIBC_MINOR__ ([0-9]+)" _ "${macros}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.${CMAKE_MATCH_1}), libelf1")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.${CMAKE_MATCH_1})")
 include(CPack)

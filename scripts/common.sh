@@ -56,7 +56,7 @@ configure() {
 build() {
   [[ -z ${DETSHIM_PREBUILT:-} ]] || return 0
   command -v nvcc >/dev/null || fail "nvcc was not found. Install the CUDA toolkit, 12.4 or later, and put it on PATH."
-  install_packages cmake g++ libboost-test-dev libcli11-dev libelf-dev libfmt-dev liblz4-dev libtomlplusplus-dev \
+  install_packages cmake g++ libboost-test-dev libcli11-dev libfmt-dev liblz4-dev libtomlplusplus-dev \
     libzstd-dev ninja-build nlohmann-json3-dev python3
   configure
   cmake --build "$DETSHIM_BUILD" --parallel "$(nproc)" --target "${@:-all}" >&2

@@ -9,7 +9,7 @@ toolchain=$release/toolchain
 packages=$release/packages
 [[ -d $toolchain ]] || micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge \
   cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cccl gxx_linux-64=13 sysroot_linux-64=2.28 cmake ninja \
-  cli11 elfutils fmt lz4-c-static nlohmann_json tomlplusplus zstd-static python pip
+  cli11 fmt lz4-c-static nlohmann_json tomlplusplus zstd-static python pip
 
 # conda's compiler would have the binaries look for libraries in the toolchain's folder.
 sed -i 's|%{!static:-rpath [^}]*}||' "$toolchain"/lib/gcc/*/*/specs
