@@ -80,7 +80,10 @@ def time_inspection(trial: Trial) -> None:
     hunt = seconds(detshim, "hunt", "--", *job, "resnet", "3")
     rows = [{"name": "hunt, 3 steps of ResNet-50", "detshim": hunt}]
     for title, name, steps in (("ResNet-50", "resnet", "120"), ("a small network", "small", "3000")):
-        plain, checked = seconds(*job, name, steps), seconds(detshim, "check", "-n", "2", "--", *job, name, steps) / 2
+        plain, checked = (
+            seconds(*job, name, steps),
+            seconds(detshim, "check", "--mode=audit", "-n2", "--", *job, name, steps) / 2,
+        )
         rows.append({"name": f"check, {steps} steps of {title}", "baseline": plain, "detshim": checked})
     _, *checks = trial.results.report("inspection", rows, framework=trial.release("torch"))
     verdict("a hunt through three ResNet-50 steps in under a minute", f"{hunt:.1f} s", hunt < 60)

@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "cli/comparison.h"
 #include "cli/hunt.h"
+#include "cli/preload.h"
 
 namespace detshim::cli {
 namespace {
@@ -94,6 +95,7 @@ struct Outcome {
   std::optional<Mismatch> result{};  // the first that differs
   Cause cause{};
   Trace hunt{};
+  std::vector<std::uint64_t> time_left{};  // at each launch of the last run, in nanoseconds
 };
 
 Outcome run_and_compare(const InspectionOptions& options) {
@@ -113,6 +115,11 @@ Outcome run_and_compare(const InspectionOptions& options) {
   while (outcome.failure.empty() && !outcome.result && outcome.runs < options.runs) {
     const Trace other = run();
     if (!outcome.failure.empty()) break;
+    outcome.time_left.clear();
+    for (const Event& event : other.events) {
+      if (event.kind == TraceLine::Kind::launch)
+        outcome.time_left.push_back(other.events.back().time - event.time);
+    }
     const Comparison found = compare(first, other);
     outcome.result = found.results.earliest();
     if (!outcome.result) continue;
@@ -126,6 +133,20 @@ Outcome run_and_compare(const InspectionOptions& options) {
     }
   }
   return outcome;
+}
+
+// Over the same number of last launches, which leaves start-up and tuning out. Nothing if they are too short.
+std::optional<double> time_ratio(const Outcome& fixed, const Outcome& plain) {
+  constexpr std::uint64_t kShortest = 200'000'000;
+  const std::ptrdiff_t launches = std::min(std::ssize(fixed.time_left), std::ssize(plain.time_left)) / 2;
+  if (launches == 0 || plain.time_left.end()[-launches] < kShortest) return std::nullopt;
+  return static_cast<double>(fixed.time_left.end()[-launches]) /
+         static_cast<double>(plain.time_left.end()[-launches]);
+}
+
+Outcome run_with_remedies(const InspectionOptions& options) {
+  set_variables({{"DETSHIM_MODE", "fix"}, {"DETSHIM_REPORT", "off"}});
+  return run_and_compare(options);
 }
 
 Json json_of(const Outcome& outcome) {
@@ -152,6 +173,7 @@ Json json_of(const Outcome& outcome) {
 }
 
 void print(const Outcome& outcome) {
+  if (!outcome.failure.empty()) return say(formatted("Failed: {}.", outcome.failure));
   if (!outcome.result) {
     say(formatted("Identical: {} runs read the same {} back from the GPU, in {}{}.", outcome.runs,
                   counted(outcome.results, "result"), outcome.reached_limit ? "their first " : "",
@@ -173,13 +195,31 @@ void print(const Outcome& outcome) {
 
 int check(const InspectionOptions& options) {
   const Outcome outcome = run_and_compare(options);
-  if (options.as_json) print_json(json_of(outcome));
-  if (!outcome.failure.empty()) {
-    print_error(outcome.failure);
-    return kJobToldNothing;
+  std::optional<Outcome> fixed;
+  if (options.tries_remedies && outcome.failure.empty()) fixed = run_with_remedies(options);
+  const auto ratio = fixed && fixed->failure.empty() ? time_ratio(*fixed, outcome) : std::nullopt;
+  if (options.as_json) {
+    Json json = json_of(outcome);
+    json["with_detshim"] = fixed ? json_of(*fixed) : Json();
+    json["time_ratio"] = ratio ? Json(*ratio) : Json();
+    print_json(json);
+  } else if (fixed) {
+    say("Without detshim:");
+    print(outcome);
+    say("");
+    say("With detshim:");
+    print(*fixed);
+    if (ratio) {
+      say(formatted("The second half of a run took {:.2f}x as long as without.", *ratio));
+    } else if (fixed->failure.empty()) {
+      say("The job is too short to tell what that costs.");
+    }
+  } else if (outcome.failure.empty()) {
+    print(outcome);
   }
-  if (!options.as_json) print(outcome);
-  return outcome.result ? kFoundSomething : 0;
+  if (outcome.failure.empty()) return outcome.result ? kFoundSomething : 0;
+  print_error(outcome.failure);
+  return kJobToldNothing;
 }
 
 }  // namespace detshim::cli

@@ -47,6 +47,7 @@ struct InspectionOptions {
   std::uint64_t most_launches = UINT64_MAX;
   unsigned first_launches = 3;
   bool as_json = false;
+  bool tries_remedies = false;  // after the job as it is
 };
 
 // Puts the settings for a job that is checked or hunted into this process's environment. Returns whether they

@@ -6,6 +6,7 @@
 
 #include "base/formatted.h"
 #include "cli/commands.h"
+#include "cli/preload.h"
 #include "cli/traced_run.h"
 #include "formats/settings.h"
 
@@ -166,6 +167,8 @@ int parse_and_run(int argc, char** argv) {
     }
     if (run->parsed()) return starting_a_job([&] { return cli::run(variables, command); });
     if (tuning->parsed()) return starting_a_job([&] { return tune(variables, command); });
+    inspection.tries_remedies =
+        !variables.contains("DETSHIM_MODE") && !std::getenv("DETSHIM_MODE") && !is_preloaded();
     if (!prepare_inspection(variables)) return kBadInput;
     inspection.command = std::move(command);
     return hunt->parsed() ? cli::hunt(inspection) : cli::check(inspection);

@@ -98,7 +98,7 @@ class PyTorch(Inspection, unittest.TestCase):
 
     def test_timed_convolutions_are_named_with_the_pair(self):
         require("torch")
-        cause = inspect(["check", "-n", "20"], ["torch", "benchmark"], 1)["cause"]
+        cause = inspect(["check", "--mode=audit", "-n", "20"], ["torch", "benchmark"], 1)["cause"]
         print(cause)
         self.assertEqual(cause["kind"], "kernel_choice")
         self.assertEqual(len(set(cause["kernels"]) - {"no other kernel"}), 2)

@@ -47,6 +47,19 @@ BOOST_AUTO_TEST_CASE(equal_runs_are_identical_and_the_jobs_output_stays_off_stdo
   CHECK_HAS(output.err, "cuLaunchKernel other");
 }
 
+BOOST_AUTO_TEST_CASE(with_no_mode_the_job_is_also_checked_with_detshim_and_the_status_is_for_it_without) {
+  const std::string script = "[ $DETSHIM_MODE = fix ] && run=0; " + kProbe + kLaunch + kLaunch +
+                             "shell \"sleep 0.25\" download $run";
+  const auto answer = nlohmann::json::parse(inspect("check -n 2 --json", script, 1).out);
+  BOOST_TEST((answer["verdict"] == "different" && answer["with_detshim"]["verdict"] == "identical"));
+  BOOST_TEST(answer["time_ratio"].is_number());
+  const std::string steps = kProbe + kLaunch + "download $DETSHIM_MODE; [ $DETSHIM_MODE = audit ]";
+  const std::string text = inspect("check", steps, 0).out;
+  CHECK_HAS(text, "Without detshim:\nIdentical: 3 runs");
+  CHECK_HAS(text, "With detshim:\nFailed: in run 1, the job failed with status 1.");
+  BOOST_TEST(inspect("check --mode audit", steps, 0).out.starts_with("Identical"));
+}
+
 BOOST_AUTO_TEST_CASE(addresses_padding_and_the_order_of_independent_work_raise_no_alarm) {
   inspect("check", kProbe + "upload-address " + kLaunch + "download-address", 0);
   inspect("check", kProbe + "upload padding$run rows $run " + kLaunch + "download b", 0);
