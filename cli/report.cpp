@@ -187,7 +187,7 @@ int report(const Paths& files, unsigned ranks, unsigned tasks) {
                                  : !differences.empty()              ? "the reports are not comparable"
                                                                      : "";
   say(counted(reports.size(), "process", "es"));
-  Lines summary = summarise(merged);
+  Lines summary = Summary(merged).lines();
   if (!doubt.empty() && !has_something_left(merged) && kernels_seen(merged) > 0) summary.back() = doubt;
   for (const Lines* lines : {&summary, &unchecked, &unfinished, &differences}) {
     for (const std::string& line : *lines) say(line);

@@ -103,12 +103,12 @@ Report report_from_json(std::string_view text) {
   }
 }
 
-std::vector<std::string> summarise(const Counts& counts, std::string_view command) {
+Summary::Summary(const Counts& counts, std::string_view command) {
   const std::uint64_t launches = launches_in(counts);
   const std::uint64_t nodes = kernels_seen(counts) - launches;
-  std::vector<std::string> lines{launches + nodes == 0 ? "no kernel launch was seen, so nothing was checked"
-                                                       : counted(launches, "launch", "es") + " seen"};
-  if (nodes > 0) lines[0] += formatted(", and {} set by hand", counted(nodes, "graph node"));
+  seen = launches + nodes == 0 ? "no kernel launch was seen, so nothing was checked"
+                               : counted(launches, "launch", "es") + " seen";
+  if (nodes > 0) seen += formatted(", and {} set by hand", counted(nodes, "graph node"));
   Counts grouped;
   const auto is_timing = [](const Entry& entry) { return entry.symbol.empty() && entry.subject == kTimings; };
   for (const auto& [entry, count] : counts) {
@@ -120,20 +120,36 @@ std::vector<std::string> summarise(const Counts& counts, std::string_view comman
   }
   for (const auto& [entry, count] : grouped) {
     const std::string place = entry.library.empty() ? "" : formatted(" [{}]", entry.library);
-    lines.push_back(printable(
-        formatted("  {:<10} {:>7}  {}{}", names_of(entry.outcome).label, count, entry.describe(), place)));
+    rows.push_back({entry.outcome, count, printable(entry.describe() + place)});
   }
-  if (has_something_left(counts)) {
-    lines.emplace_back("runs can differ");
-  } else if (launches + nodes > 0) {
+  passes = launches + nodes > 0 && !has_something_left(counts);
+  if (passes) {
     const std::uint64_t timings = total_of(counts, is_timing);
-    lines.push_back(formatted(
+    verdict = formatted(
         "every kernel was deterministic, as far as can be seen. Not seen: races between plain stores or "
         "streams{}. To settle that: detshim check --mode fix -- {}",
         timings > 0 ? formatted(", and what the program did with {}", counted(timings, "GPU timing")) : "",
-        command));
+        command);
+  } else if (has_something_left(counts)) {
+    verdict = "runs can differ";
   }
-  return lines;
+}
+
+std::vector<std::string> Summary::lines() const {
+  std::vector<std::string> all{seen};
+  for (const Row& row : rows)
+    all.push_back(formatted("  {:<10} {:>7}  {}", names_of(row.outcome).label, row.count, row.text));
+  if (!verdict.empty()) all.push_back(verdict);
+  return all;
+}
+
+std::string Summary::json() const {
+  Json list = Json::array();
+  for (const Row& row : rows)
+    list.push_back({names_of(row.outcome).label, row.count, row.text, is_left(row.outcome)});
+  return Json{
+      {"deterministic", passes}, {"seen", seen}, {"rows", list}, {"verdict", verdict}, {"lines", lines()}}
+      .dump();
 }
 
 std::uint64_t kernels_seen(const Counts& counts) {

@@ -91,9 +91,26 @@ std::string to_json(const Report& report);
 // Throws std::runtime_error with the cause.
 Report report_from_json(std::string_view text);
 
-// The lines of a summary. Kernels that share an outcome and its cause share a line. `command` starts the job
-// in a shell.
-std::vector<std::string> summarise(const Counts& counts, std::string_view command = "COMMAND");
+// Kernels that share an outcome and its cause share a row.
+struct Summary {
+  struct Row {
+    Outcome outcome;
+    std::uint64_t count;
+    std::string text;
+  };
+
+  // `command` starts the job in a shell.
+  explicit Summary(const Counts& counts, std::string_view command = "COMMAND");
+
+  [[nodiscard]] std::vector<std::string> lines() const;
+  // For the Python package alone.
+  [[nodiscard]] std::string json() const;
+
+  std::string seen;
+  std::vector<Row> rows;
+  std::string verdict;  // empty if nothing was seen or found
+  bool passes;
+};
 
 // Launches and hand-made graph nodes.
 std::uint64_t kernels_seen(const Counts& counts);

@@ -16,7 +16,7 @@ add_library(detshim_python STATIC)
 target_link_libraries(detshim_python PRIVATE detshim_common)
 detshim_embed(detshim_python interpose/steer/python.h python_sources ${modules})
 target_link_libraries(detshim_parts PUBLIC detshim_remedies detshim_python)
-add_library(detshim_hooks OBJECT exports/exports.cpp)
+add_library(detshim_hooks OBJECT exports/exports.cpp exports/questions.cpp)
 target_link_libraries(detshim_hooks PUBLIC detshim_parts)
 set_target_properties(detshim_parts detshim_hooks detshim_python PROPERTIES
   CXX_VISIBILITY_PRESET hidden COMPILE_OPTIONS -ftls-model=initial-exec)

@@ -6,7 +6,9 @@
 #include <bit>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <utility>
 
 #include "base/formatted.h"
 #include "base/lasting.h"
@@ -22,6 +24,7 @@ struct Ledger {
   std::mutex mutex;
   std::map<Entry, Tally*> tallies;
   std::set<std::string> warnings;
+  std::optional<std::string> held_warnings;
   std::atomic<std::size_t> quiet_entries{0};
 };
 
@@ -71,7 +74,10 @@ void warn_once(const Entry& entry) {
   const std::string text = formatted("warning: {}: {}{}", label, entry.describe(),
                                      entry.library.empty() ? "" : " [" + entry.library + "]");
   const std::scoped_lock lock(ledger().mutex);
-  if (ledger().warnings.insert(text).second) log(LogLevel::summary, text);
+  if (!ledger().warnings.insert(text).second) return;
+  auto& held = ledger().held_warnings;
+  if (!held) return log(LogLevel::summary, text);
+  if (settings().log >= LogLevel::summary) *held += formatted("detshim: {}\n", printable(text));
 }
 
 // Whether the process has a CUDA context, told without calling CUDA.
@@ -137,6 +143,13 @@ void enable_summary() {
   save(Report::State::running);
 }
 
+Summary summary_so_far() { return Summary(counts(), job_command()); }
+
+std::string take_warnings() {
+  const std::scoped_lock lock(ledger().mutex);
+  return std::exchange(ledger().held_warnings, "").value_or("");
+}
+
 void print_summary(void (*count_the_rest)()) noexcept {
   try {
     if (summary_process.load() == 0 && has_gpu_mappings() && settings().mode != Mode::off) {
@@ -149,7 +162,7 @@ void print_summary(void (*count_the_rest)()) noexcept {
     if (summary_process.load() != getpid()) return;
     count_the_rest();
     save(Report::State::exited);
-    for (const std::string& line : summarise(counts(), job_command())) log(LogLevel::summary, line);
+    for (const std::string& line : summary_so_far().lines()) log(LogLevel::summary, line);
   } catch (const std::exception& error) {
     log_failure("the summary", error.what());
   }

@@ -41,6 +41,11 @@ bool count_if_left_alone(std::string_view id);
 // From now on this process has a report and prints a summary at exit.
 void enable_summary();
 
+Summary summary_so_far();
+
+// The lines since the last call. From the first call on, warnings are kept for the next and not printed.
+std::string take_warnings();
+
 // At exit. It calls `count_the_rest` first, unless this process has no summary.
 void print_summary(void (*count_the_rest)()) noexcept;
 

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import BUILD
+from harness import BUILD, ROOT
 
 FAKES = BUILD / "tests/hooks/fakes"
 STEPS = "call cuDevicePrimaryCtxRetain call cuLaunchKernel"
@@ -32,6 +32,17 @@ class InstalledTest(unittest.TestCase):
         cls.prefix = cls.folder / "moved"
         cls.env = {"PATH": f"{cls.prefix}/bin:{os.environ['PATH']}:/usr/sbin", "HOME": str(cls.folder)}
         cls.shell(f"cmake --install {BUILD} --prefix first && mv first moved")
+
+    @classmethod
+    def install_python_package(cls):
+        """As the wheel lays it out. Returns the folder that holds it."""
+        site = cls.prefix / "lib/python/site-packages"
+        shutil.copytree(ROOT / "python/detshim", site / "detshim")
+        (info := site / "detshim-0.dist-info").mkdir()
+        (info / "METADATA").write_text("Name: detshim\nVersion: 0\n")
+        (info / "RECORD").write_text("../../../bin/detshim,,\n")
+        cls.env["PYTHONPATH"] = str(site)
+        return site
 
     @classmethod
     def shell(cls, script, status=0):

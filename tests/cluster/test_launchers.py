@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import unittest
+from pathlib import Path
 
 from installation import FAKES, JOB, REDIRECTED, InstalledTest, need
 
@@ -139,11 +140,20 @@ class OpenMpi(OnLoopback):
 
 
 class Torchrun(OnLoopback):
+    # Debian's torchrun cannot parse its own defaults for --redirects and --tee.
+    start = "torchrun --nproc_per_node 2 --master_addr 127.0.0.1 --redirects 1 --tee 1"
+
     def test_each_rank_reports_and_the_agent_and_loader_workers_do_not(self):
         need("torchrun")
-        # Debian's torchrun cannot parse its own defaults for --redirects and --tee.
-        self.shell(
-            "detshim run --mode strict --report torch/%r.json -- torchrun --nproc_per_node 2 --master_addr 127.0.0.1 "
-            f"--redirects 1 --tee 1 {os.path.dirname(__file__)}/rank.py {FAKES}"
-        )
+        rank = f"{os.path.dirname(__file__)}/rank.py {FAKES}"
+        self.shell(f"detshim run --mode strict --report torch/%r.json -- {self.start} {rank}")
         self.check_two_ranks("torch")
+
+    def test_a_script_can_turn_it_on_itself(self):
+        need("torchrun")
+        self.install_python_package()
+        rank = (Path(__file__).parent / "rank.py").read_text()
+        enable = "import detshim; detshim.enable(mode='strict', report='own/%r.json')"
+        (self.folder / "own.py").write_text(f"{enable}\n{rank}")
+        self.shell(f"{self.start} own.py {FAKES}")
+        self.check_two_ranks("own")

@@ -60,13 +60,15 @@ class Packages(InstalledTest):
     def test_the_deb(self):
         need("dpkg-deb")
         deb = self.package("*.deb", "DEB")
-        self.assertRegex(self.shell(f"dpkg-deb --field {deb} Depends"), r"libc6 \(>= 2\.\d+\), libelf1")
+        self.assertRegex(self.shell(f"dpkg-deb --field {deb} Depends"), r"libc6 \(>= 2\.\d+\)")
         self.shell(f"dpkg-deb --extract {deb} root")
         self.check("root/usr")
 
     def test_the_wheel(self):
         self.shell(f"{sys.executable} -m venv venv && venv/bin/pip install --no-index {self.package('*.whl')}")
         self.check("venv")
+        script = "import detshim; detshim.enable(); print(detshim.is_active())"
+        self.assertEqual(self.shell(f"venv/bin/python -c '{script}'"), "True\n")
         self.shell("venv/bin/pip uninstall --yes detshim && ! find venv -type f | grep detshim")
 
     @unittest.skipUnless("TOOLCHAIN" in os.environ, "run scripts/release.sh")
@@ -76,7 +78,7 @@ class Packages(InstalledTest):
         self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", wanted))), 28)
         tools = os.environ["TOOLCHAIN"]
         old = f"{tools}/x86_64-conda-linux-gnu/sysroot/lib64"
-        loader = f"{old}/ld-linux-x86-64.so.2 --library-path {old}:$PWD:{tools}/lib"
+        loader = f"{old}/ld-linux-x86-64.so.2 --library-path {old}:$PWD"
         self.assertIn("2.28", self.shell(f"{loader} {old}/libc.so.6"))
         includes = f"-I{ROOT} -I{tools}/targets/x86_64-linux/include"
         compiler = f"{tools}/bin/x86_64-conda-linux-gnu-c++ -std=c++20 -pthread {includes}"

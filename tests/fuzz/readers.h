@@ -47,7 +47,8 @@ inline bool is_accepted(Bytes input) {
   const std::string start(input.substr(0, 200));
   const bool is_image = reads<ScanError>([&] { scan_image(image_at(input), [](const ScannedKernel&) {}); });
   reads<ScanError>([&] { plan_rewrites(image_at(input)); });
-  const bool is_report = reads<std::runtime_error>([&] { summarise(report_from_json(input).counts); });
+  const bool is_report =
+      reads<std::runtime_error>([&] { std::ignore = Summary(report_from_json(input).counts).lines(); });
   const bool has_signatures = reads<SignatureError>([&] {
     for (const Signature& signature : parse_signatures(input, "fuzz", all_replacements()))
       (void)signature.pattern.mismatch(start);

@@ -19,7 +19,7 @@ void check_beside_allocator(const std::string& allocator) {
 
 BOOST_AUTO_TEST_CASE(it_exports_its_hooks_without_versions_and_nothing_else) {
 #define DETSHIM_NAME(symbol) #symbol,
-  std::set<std::string> expected{DETSHIM_LIBC_HOOKS(DETSHIM_NAME)};
+  std::set<std::string> expected{DETSHIM_LIBC_HOOKS(DETSHIM_NAME) "detshim_ask"};
   for (const HookInfo& hook : kHooks) expected.insert(hook.symbol);
   BOOST_TEST(distinct_lines(run("nm -Dj --defined-only " + quoted(DETSHIM_LIBRARY)).out) == expected);
   // Hooking dlopen would lose the caller's RUNPATH.
