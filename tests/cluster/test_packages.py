@@ -88,7 +88,9 @@ class Packages(InstalledTest):
             f"{hooks}/fake_graphs.cpp -ldl -shared -fPIC "
             f"-Wl,-Bsymbolic,-soname=libcuda.so.1,--version-script={hooks}/fake_driver.map -o libcuda.so.1"
         )
-        self.assertIn(REDIRECTED, self.shell(f"LD_PRELOAD=$PWD/tarball/lib/libdetshim.so {loader} ./probe {STEPS}"))
+        # Only the probe needs the toolchain's C++ runtime.
+        probe = f"{loader}:{tools}/lib ./probe {STEPS}"
+        self.assertIn(REDIRECTED, self.shell(f"LD_PRELOAD=$PWD/tarball/lib/libdetshim.so {probe}"))
         self.assertIn("tf.bias_grad", self.shell(f"{loader} tarball/bin/detshim db list"))
 
 
