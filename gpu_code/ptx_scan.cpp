@@ -49,10 +49,10 @@ void scan_body(Text body, Function& function) {
     function.finding.worsen(kWatchesMemory);
   if (!may_matter(body) && !function.looks_back) return;
   try {
-    // Only for these must values be followed through the other instructions.
+    // Only for these, and for tickets, must values be followed through the other instructions.
+    if (function.looks_back || has(".cas")) return scan_function(Code(body), function);
     const Code atomics(body, is_atomic_or_call);
-    if (function.looks_back || has(".cas") || std::ranges::any_of(atomics.instructions, draws_ticket))
-      return scan_function(Code(body), function);
+    if (std::ranges::any_of(atomics.instructions, draws_ticket)) return scan_function(Code(body), function);
     scan_function(atomics, function);
   } catch (const Declined&) {
     function.finding.worsen(kUnreadablePtx);

@@ -32,9 +32,8 @@ std::optional<std::string> answer_about_setup(std::string_view question, Words w
     return lines;
   }
   if (question == "bits")
-    return formatted(
-        "{} {} {}", DETSHIM_VERSION, has_lock() ? loaded_lock().file.hash() : "",
-        settings().inspection.kind == Inspection::Kind::tune ? settings().inspection.folder : "");
+    return formatted("{} {} {}", DETSHIM_VERSION, has_lock() ? loaded_lock().file.hash() : "",
+                     is_recording() ? settings().inspection.folder : "");
   const auto& row = *std::ranges::find(kLibraryVariables, std::string_view(words[0]), &LibraryVariable::name);
   const bool applies = row.pinning != Pinning::on_import_without_lock || !has_lock();
   if (question == "pin")

@@ -12,6 +12,8 @@
 #include <sstream>
 #include <string>
 
+#include "cli/temporary_folder.h"
+
 namespace detshim::test {
 
 inline std::string read_file(const std::string& path) {
@@ -19,31 +21,16 @@ inline std::string read_file(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-// A folder that is removed with its contents.
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "detshim-XXXXXX") {
-    if (!mkdtemp(path_.data())) throw std::runtime_error("cannot make a temporary folder");
-  }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  [[nodiscard]] const std::string& path() const { return path_; }
+struct TemporaryFolder : cli::TemporaryFolder {
+  TemporaryFolder() : cli::TemporaryFolder(std::filesystem::temp_directory_path() / "detshim") {}
 
   // Returns the file's path.
   std::string write(const std::string& name, const std::string& text) const {  // NOLINT(*-use-nodiscard)
-    std::ofstream(path_ + "/" + name) << text;
-    return path_ + "/" + name;
+    std::ofstream(path() + "/" + name) << text;
+    return path() + "/" + name;
   }
 
-  [[nodiscard]] std::string read(const std::string& name) const { return read_file(path_ + "/" + name); }
-
- private:
-  std::string path_;
+  [[nodiscard]] std::string read(const std::string& name) const { return read_file(path() + "/" + name); }
 };
 
 struct Output {

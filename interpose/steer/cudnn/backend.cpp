@@ -131,10 +131,8 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
       library, config->descriptor,
       plan->convolution ? unmarked_engines(library.version(), plan->convolution->direction) : Engines());
   if (!config->choice) return status;
-  std::int64_t workspace_bytes = 0;
-  std::int64_t count = 0;
-  check(library.get_attribute(descriptor, kPlanWorkspaceSize, kTypeInt64, 1, &count, &workspace_bytes),
-        "get a plan's workspace size");
+  const std::int64_t workspace_bytes =
+      library.number_in(descriptor, kPlanWorkspaceSize, kTypeInt64, "get a plan's workspace size");
   config->choice->add(
       {descriptor, config->descriptor, config->serial, workspace_bytes, plan->deterministic == true});
   plan->choice = config->choice;

@@ -67,6 +67,14 @@ CUstream Library::stream_of(Handle handle) const {
   return stream;
 }
 
+std::int64_t Library::number_in(Descriptor descriptor, Attribute name, ValueType type,
+                                const char* action) const {
+  std::int64_t value = 0;
+  std::int64_t count = 0;
+  check(get_attribute(descriptor, name, type, 1, &count, &value), action);
+  return value;
+}
+
 void check(Status status, const char* action) {
   if (status != kSuccess)
     throw std::runtime_error(formatted("could not {} (cuDNN status {})", action, status));

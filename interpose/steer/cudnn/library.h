@@ -19,6 +19,9 @@ struct Library {
   using Owned = std::unique_ptr<void, OnDescriptor>;
   [[nodiscard]] Owned create(DescriptorType type) const;
   [[nodiscard]] CUstream stream_of(Handle handle) const;
+  // `action` is for the error's message.
+  [[nodiscard]] std::int64_t number_in(Descriptor descriptor, Attribute name, ValueType type,
+                                       const char* action) const;
   [[nodiscard]] Status not_supported() const {
     return version() < 90000 ? kNotSupportedBefore9 : kNotSupported;
   }

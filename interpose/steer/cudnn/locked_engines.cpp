@@ -19,13 +19,6 @@ std::string facts_of(const Record& record) {
   return text;
 }
 
-std::int64_t number_in(const Library& library, Descriptor descriptor, Attribute name, ValueType type) {
-  std::int64_t value = 0;
-  std::int64_t count = 0;
-  check(library.get_attribute(descriptor, name, type, 1, &count, &value), "describe an engine");
-  return value;
-}
-
 // By its number and knobs, since its place in the list can follow the release.
 std::string spelling_of(const Library& library, Descriptor config) {
   const auto children = [&](Attribute name, DescriptorType type, std::size_t most) {
@@ -39,14 +32,15 @@ std::string spelling_of(const Library& library, Descriptor config) {
     owned.erase(owned.begin() + std::min(count, std::ssize(owned)), owned.end());
     return owned;
   };
+  const auto number_in = [&](const Library::Owned& child, Attribute name, ValueType type) {
+    return library.number_in(child.get(), name, type, "describe an engine");
+  };
   constexpr std::size_t kMostKnobs = 64;
   std::map<std::int64_t, std::int64_t> knobs;
   for (const auto& knob : children(kConfigKnobs, kKnobChoice, kMostKnobs))
-    knobs[number_in(library, knob.get(), kKnobType, kTypeKnob)] =
-        number_in(library, knob.get(), kKnobValue, kTypeInt64);
-  std::string text = formatted(
-      "engine={}",
-      number_in(library, children(kConfigEngine, kEngine, 1).at(0).get(), kEngineIndex, kTypeInt64));
+    knobs[number_in(knob, kKnobType, kTypeKnob)] = number_in(knob, kKnobValue, kTypeInt64);
+  std::string text =
+      formatted("engine={}", number_in(children(kConfigEngine, kEngine, 1).at(0), kEngineIndex, kTypeInt64));
   for (const auto& [knob, value] : knobs) text += formatted(",knob{}={}", knob, value);
   return text;
 }

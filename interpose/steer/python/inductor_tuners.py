@@ -53,8 +53,8 @@ def choose_launcher(original: Original, self: Any, *arguments: Any, **keywords: 
     if host.count_if_left_alone(REMEDY):
         timed()
         return
-    launchers = self.launchers = list({configs.spelling(one.config): one for one in self.launchers}.values())
-    by_spelling = {configs.spelling(launcher.config): launcher for launcher in launchers}
+    by_spelling = {configs.spelling(launcher.config): launcher for launcher in self.launchers}
+    self.launchers = list(by_spelling.values())
     self.launchers = [configs.choose(choice_for(self, "inductor"), by_spelling, timed, lambda: launcher_by_rule(self))]
     # Timing zeroes these, and a kernel may count on it.
     if hasattr(self, "reset_to_zero_args"):
