@@ -42,10 +42,7 @@ set(CMAKE_CUDA_ARCHITECTURES "${DETSHIM_ARCHITECTURES}")
 list(TRANSFORM DETSHIM_ARCHITECTURES APPEND -real OUTPUT_VARIABLE machine_code_only)
 enable_language(CUDA)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(Threads REQUIRED)
-find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
+include(cmake/Dependencies.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -71,9 +68,6 @@ detshim_list_ops("${PROJECT_BINARY_DIR}/specs.cpp" "${PROJECT_BINARY_DIR}/planne
 # What needs no GPU, and serves the command too.
 add_library(detshim_core STATIC)
 detshim_folders(detshim_core base gpu_code kernel_db formats rewrite/analysis)
-# Linked in, because the preload may need only libc.
-find_library(LZ4_ARCHIVE liblz4.a REQUIRED)
-find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 target_link_libraries(detshim_core PUBLIC detshim_common "${LZ4_ARCHIVE}" "${ZSTD_ARCHIVE}"
   PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(detshim_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
