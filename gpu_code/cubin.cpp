@@ -5,88 +5,13 @@
 #include <algorithm>
 
 #include "gpu_code/arrival_order.h"
-#include "gpu_code/elf_sections.h"
+#include "gpu_code/cubin_file.h"
 #include "gpu_code/machine_code.h"
 
 namespace detshim {
 namespace {
 
 constexpr std::uint8_t kEntryPoint = 0x10;  // in a symbol's st_other
-
-class Cubin {
- public:
-  explicit Cubin(Bytes bytes)
-      : sections(elf_sections(bytes)),
-        bytes_(bytes),
-        header_(read_at<Elf64_Ehdr>(bytes, 0, "the ELF header")) {
-    // With very many sections, the names' index moves into the first section's header.
-    names_ = header_.e_shstrndx != SHN_XINDEX ? header_.e_shstrndx : section(0).sh_link;
-  }
-
-  [[nodiscard]] int architecture() const {
-    return static_cast<int>(header_.e_flags >> (header_.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff);
-  }
-  [[nodiscard]] std::size_t table_end() const {
-    return header_.e_shoff + sections.size() * sizeof(Elf64_Shdr);
-  }
-  [[nodiscard]] const Elf64_Shdr& section(std::size_t index) const {
-    if (index >= sections.size()) throw ScanError("it is corrupt: it refers to a section that it lacks");
-    return sections[index];
-  }
-  [[nodiscard]] Bytes content(const Elf64_Shdr& of) const {
-    return slice(bytes_, of.sh_offset, of.sh_size, "a section");
-  }
-  [[nodiscard]] std::string_view name(const Elf64_Shdr& of) const { return text(names_, of.sh_name); }
-
-  [[nodiscard]] std::string_view text(std::size_t table, std::size_t offset) const {
-    const Bytes strings = content(section(table));
-    slice(strings, offset, 1, "a name");
-    const Bytes rest = strings.substr(offset, kLongestSymbol);
-    const std::size_t length = rest.find('\0');
-    if (length == Bytes::npos) throw ScanError("it is corrupt: a name is unterminated, or over 64 KiB");
-    return rest.substr(0, length);
-  }
-
-  std::vector<Elf64_Shdr> sections;
-
- private:
-  static constexpr std::size_t kLongestSymbol = 1 << 16;
-
-  Bytes bytes_;
-  Elf64_Ehdr header_;
-  std::size_t names_;
-};
-
-// A kernel's .nv.info is a run of records: a format, an attribute, and a value or the length of what follows.
-std::vector<std::size_t> parameter_sizes(Bytes info) {
-  struct Record {
-    std::uint8_t format, attribute;
-    std::uint16_t value;
-  };
-  struct Parameter {
-    std::uint32_t index;
-    std::uint16_t ordinal, offset;
-    std::uint32_t size;
-  };
-  constexpr std::uint8_t kWithPayload = 4;
-  constexpr std::uint8_t kSmallParameter = 0x17;
-  constexpr std::uint8_t kLargeParameter = 0x45;
-  std::map<int, std::size_t> by_ordinal;
-  for (std::size_t at = 0; at < info.size();) {
-    const auto record = read_at<Record>(info, at, "an attribute");
-    at += sizeof(Record);
-    if (record.attribute == kSmallParameter || record.attribute == kLargeParameter) {
-      const auto parameter = read_at<Parameter>(info, at, "a parameter");
-      by_ordinal[parameter.ordinal] =
-          record.attribute == kSmallParameter ? parameter.size >> 18 : parameter.size & 0xffff;
-    }
-    if (record.format == kWithPayload) at += record.value;
-  }
-  std::vector<std::size_t> sizes;
-  sizes.reserve(by_ordinal.size());
-  for (const auto& [ordinal, size] : by_ordinal) sizes.push_back(size);
-  return sizes;
-}
 
 // What follows `prefix`, or nothing.
 std::string_view after(std::string_view prefix, std::string_view name) {
@@ -189,8 +114,9 @@ void scan_cubin(Bytes bytes, const KernelVisitor& visit) {
       add_callees(cubin, spend(section), functions);
     if (section.sh_type != SHT_LOPROC) continue;
     const auto function = functions.find(after(".nv.info.", cubin.name(section)));
-    if (function != functions.end())
-      function->second.parameter_sizes = parameter_sizes(cubin.content(spend(section)));
+    if (function == functions.end()) continue;
+    for (const ParameterPlace parameter : parameters_in(cubin.content(spend(section))))
+      function->second.parameter_sizes.push_back(parameter.size);
   }
   visit_kernels(std::move(functions), visit);
 }

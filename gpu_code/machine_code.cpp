@@ -1,64 +1,18 @@
-// NVIDIA does not publish the encoding. This is what nvdisasm shows for sm_70 to sm_120, and
-// tests/unit/scan_test.cpp checks it against what ptxas makes of each form of atomic.
+// tests/unit/scan_test.cpp checks this against what ptxas makes of each form of atomic.
 #include "gpu_code/machine_code.h"
 
 #include <algorithm>
 
 #include "gpu_code/arrival_order.h"
 #include "gpu_code/cas_loops.h"
+#include "gpu_code/machine_word.h"
 
 namespace detshim {
 namespace {
 
-// Opcodes, without the three bits that give the operands' form.
-// clang-format off
-enum Opcode : std::uint16_t {
-  kMov = 0x002, kCs2r = 0x005, kVote = 0x006, kFsetp = 0x00b, kIsetp = 0x00c, kPlop3 = 0x01c,
-  kFmul = 0x020, kFadd = 0x021, kFfma = 0x023, kImadWide = 0x025, kDmul = 0x028, kDadd = 0x029, kDsetp = 0x02a, kDfma = 0x02b,
-  kHadd2 = 0x030, kHfma2 = 0x031, kHmul2 = 0x032, kHsetp2 = 0x034, kHfma2MmaOrIadd = 0x035,
-  kFmul2 = 0x04a, kFfma2 = 0x049, kFadd2 = 0x04b, kFirstUniform = 0x050, kR2ur = 0x0ca,
-  kFirstConversion = 0x100, kMufu = 0x108, kLastConversion = 0x113, kS2r = 0x119,
-  kCallAbsolute = 0x143, kCallRelative = 0x144,
-  kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLdl = 0x183, kLds = 0x184, kSt = 0x185, kStg = 0x186, kSts = 0x188, kShfl = 0x189,
-  kAtom = 0x18a, kAtomCas = 0x18b, kAtoms = 0x18c, kAtomsCas = 0x18d, kRed = 0x18e, kMembar = 0x192,
-  kMatch = 0x1a1, kAtomg = 0x1a8, kAtomgCas = 0x1a9, kLdgsts = 0x1ae,
-  // From sm_90 on
-  kFloatAtom = 0x1a2, kFloatAtomg = 0x1a3, kFloatMulticastLoad = 0x1a5, kFloatRed = 0x1a6,
-  kTensorReduce = 0x1b6, kBulkReduce = 0x1bb,
-};
-// clang-format on
+using namespace sass;
 
-constexpr int kZeroRegister = 255;
 constexpr Name kFirstPredicate = 256;
-
-struct Word {
-  std::uint64_t halves[2];
-
-  // No field here straddles the halves.
-  [[nodiscard]] int bits(int first, int count) const {
-    return static_cast<int>(halves[first / 64] >> first % 64 & ((1U << count) - 1));
-  }
-  [[nodiscard]] int opcode() const { return bits(0, 9); }
-  [[nodiscard]] int form() const { return bits(9, 3); }
-  [[nodiscard]] Name guard() const { return kFirstPredicate + bits(12, 3); }
-  [[nodiscard]] bool is_guarded() const { return bits(12, 4) != 7; }
-  [[nodiscard]] int d() const { return bits(16, 8); }
-  [[nodiscard]] int a() const { return bits(24, 8); }
-  [[nodiscard]] int b() const { return bits(32, 8); }
-  [[nodiscard]] int c() const { return bits(64, 8); }
-  [[nodiscard]] int type() const { return bits(73, 3); }
-  [[nodiscard]] bool adds() const { return bits(87, 3) == 0; }
-  [[nodiscard]] int width() const { return std::max(2 * (type() - 4), 1); }  // of a load, in registers
-  [[nodiscard]] bool is_cas() const {
-    return opcode() == kAtomCas || opcode() == kAtomsCas || opcode() == kAtomgCas;
-  }
-};
-
-Word word_at(Bytes code, std::size_t index) {
-  Word word{};
-  std::memcpy(&word, code.data() + index * sizeof(Word), sizeof(Word));
-  return word;
-}
 
 std::vector<Name> registers_from(int first, int count) {
   std::vector<Name> registers;
@@ -113,7 +67,7 @@ Instruction decode(Word word, int architecture) {
   const int opcode = word.opcode();
   Instruction instruction;
   // A compare-and-swap is not taken to overwrite its result for certain.
-  if (word.is_guarded() || word.is_cas()) instruction.guard = word.guard();
+  if (word.is_guarded() || word.is_cas()) instruction.guard = kFirstPredicate + word.bits(12, 3);
   const auto read = [&instruction](std::size_t input, Name name) {
     instruction.add_input(input, {&name, name == kZeroRegister ? 0U : 1U});
   };
