@@ -81,7 +81,8 @@ set_source_files_properties(base/architectures.cpp PROPERTIES COMPILE_DEFINITION
 
 # What runs on the GPU, and its host code.
 add_library(detshim_remedies STATIC)
-detshim_folders(detshim_remedies runtime replacements/primitives rewrite/accumulate rewrite/ptx)
+detshim_folders(detshim_remedies runtime replacements/primitives rewrite/accumulate rewrite/launch rewrite/ptx
+  rewrite/sass)
 file(GLOB ops CONFIGURE_DEPENDS replacements/shared/*.cpp replacements/ops/*/*.cpp)
 detshim_unit(detshim_remedies ops ${ops} "${PROJECT_BINARY_DIR}/planners.cpp")
 target_link_libraries(detshim_remedies PUBLIC detshim_core)

@@ -58,6 +58,9 @@ struct Choice : Plain {
 struct Switch : Plain {
   static void parse(std::string_view text, const Environment&, bool& value);
   static std::string text(bool value) { return value ? "on" : "off"; }  // NOLINT(*-use-string-view)
+  static std::optional<std::string> in_setup(bool value) {
+    return value ? std::optional(text(value)) : std::nullopt;
+  }
 };
 
 // All units are powers of 1024.

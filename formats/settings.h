@@ -71,6 +71,9 @@ inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
   X(XlaScatters, xla, XlaScatters::flag, Choice<kXlaNames>, \
     "DETSHIM_XLA", "--xla", "xla", "rewriter.md#xla", \
     "`rewrite` keeps XLA's scatters fast, which its determinism `flag` slows") \
+  X(bool, patch, false, Switch, \
+    "DETSHIM_PATCH", "--patch", "patch", "rewriter.md#kernels-without-ptx", \
+    "Also rewrite sm_90 kernels that have no PTX. This has not yet run on a GPU") \
   X(std::string, cache_folder, "~/.cache/detshim", CacheFolder, \
     "DETSHIM_CACHE", "--cache", nullptr, "usage.md#the-cache", \
     "The folder for rewritten kernels, or `off`. The default follows `XDG_CACHE_HOME`")

@@ -158,6 +158,13 @@ std::vector<std::string> variables_of(Bytes image, std::optional<int> architectu
   return names;
 }
 
+std::string cubin_of(Bytes image, int architecture) {
+  std::string cubin;
+  int parts = 0;
+  for_each_code(image, architecture, [&](Bytes code) { cubin = ++parts == 1 && is_cubin(code) ? code : ""; });
+  return cubin;
+}
+
 std::vector<std::string> ptx_of(Bytes image, std::optional<int> architecture) {
   if (is_cubin(image)) return ptx_in_cubin(image);
   if (!image.starts_with(kFatbinMagic)) return {std::string(image)};

@@ -29,4 +29,8 @@ std::vector<std::string> variables_of(Bytes image, std::optional<int> architectu
 // another architecture than that code's will not do: the source may differ between them. Throws ScanError.
 std::vector<std::string> ptx_of(Bytes image, std::optional<int> architecture = {});
 
+// The cubin that a GPU of this architecture would run. Empty if it would compile PTX, or has a choice. Throws
+// ScanError.
+std::string cubin_of(Bytes image, int architecture);
+
 }  // namespace detshim

@@ -46,6 +46,7 @@ add_subdirectory(cli)
 add_subdirectory(hooks)
 add_subdirectory(gpu)
 add_subdirectory(generated)
+add_subdirectory(patcher)
 add_subdirectory(cluster)
 
 add_test(NAME coverage_page COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/coverage.py" --check --command $<TARGET_FILE:detshim_command>)

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "rewrite/accumulate/table.h"
-#include "rewrite/ptx/rewritten_kernel.h"
+#include "rewrite/launch/rewritten_kernel.h"
 #include "runtime/functions.h"
 
 namespace detshim {

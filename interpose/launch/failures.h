@@ -5,7 +5,7 @@
 #include <string>
 
 #include "rewrite/accumulate/table.h"
-#include "rewrite/ptx/rewritten_kernel.h"
+#include "rewrite/launch/rewritten_kernel.h"
 
 namespace detshim {
 

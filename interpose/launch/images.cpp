@@ -12,6 +12,7 @@
 #include "base/handle_cache.h"
 #include "base/lasting.h"
 #include "base/names.h"
+#include "formats/settings.h"
 #include "gpu_code/image.h"
 #include "interpose/launch/observers.h"
 #include "interpose/launch/registered_fatbins.h"
@@ -64,6 +65,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     if (const auto own = variables_.find(known.image.data()); own != variables_.end())
       result.variables = own->second;
     result.ptx = [self, &known] { return self->ptx_for(known); };
+    result.cubin = [self, &known] { return self->cubin_for(known); };
     result.flagged = [self, &known] { return self->flagged_in(known.image); };
     return result;
   }
@@ -85,8 +87,10 @@ class Scan : public std::enable_shared_from_this<Scan> {
     const auto may_be_rewritten = [](const auto& kernel) {
       return kernel.second.verdict != Verdict::clean || is_xla_scatter(kernel.first);
     };
-    if (!is_constant_ && std::ranges::any_of(found, may_be_rewritten))
+    if (!is_constant_ && std::ranges::any_of(found, may_be_rewritten)) {
       kept_ptx_ = ptx_of(image_at(image), architecture_);
+      if (settings().patch) kept_cubin_ = cubin_of(image_at(image), architecture_);
+    }
     if (is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture_);
     for (const auto& [symbol, finding] : found) {
       Known& known = kernels_[symbol];
@@ -104,6 +108,11 @@ class Scan : public std::enable_shared_from_this<Scan> {
     return is_constant_ ? ptx_of(image_at(known.image), architecture_) : kept_ptx_;
   }
 
+  [[nodiscard]] std::string cubin_for(const Known& known) const {
+    if (known.has_namesakes) return {};
+    return is_constant_ ? cubin_of(image_at(known.image), architecture_) : kept_cubin_;
+  }
+
   [[nodiscard]] std::vector<std::string> flagged_in(Bytes image) const {
     std::vector<std::string> symbols;
     for (const auto& [symbol, known] : kernels_) {
@@ -116,7 +125,8 @@ class Scan : public std::enable_shared_from_this<Scan> {
   int architecture_;
   bool is_constant_;
   std::unordered_map<std::string, Known> kernels_;
-  std::vector<std::string> kept_ptx_;                          // of an image that the program may have freed
+  std::vector<std::string> kept_ptx_;  // these two are of an image that the program may have freed
+  std::string kept_cubin_;
   std::map<const char*, std::vector<std::string>> variables_;  // by image
   std::string failure_;
 };

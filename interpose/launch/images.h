@@ -36,6 +36,7 @@ struct Examination {
   std::optional<Finding> finding{};
   std::string failure{};                                // why there is no finding
   std::function<std::vector<std::string>()> ptx{};      // set with the finding; throws ScanError
+  std::function<std::string()> cubin{};                 // likewise; empty if it is not at hand
   std::function<std::vector<std::string>()> flagged{};  // likewise: its image's kernels that are not clean
   std::function<Examination(const std::string&)> beside{};  // likewise: another kernel of its image
   bool is_from_library = true;

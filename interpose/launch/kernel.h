@@ -9,7 +9,7 @@
 #include "base/handle_cache.h"
 #include "interpose/report/summary.h"
 #include "kernel_db/database.h"
-#include "rewrite/ptx/rewritten_kernel.h"
+#include "rewrite/launch/rewritten_kernel.h"
 #include "runtime/launch.h"
 
 namespace detshim {

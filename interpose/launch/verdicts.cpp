@@ -11,12 +11,12 @@
 #include "interpose/launch/images.h"
 #include "interpose/launch/observers.h"
 #include "interpose/launch/preloading.h"
+#include "interpose/launch/rewriting.h"
 #include "interpose/launch/waiting.h"
 #include "interpose/launch/xla_kernels.h"
 #include "interpose/report/log.h"
 #include "interpose/report/startup.h"
 #include "kernel_db/releases.h"
-#include "rewrite/analysis/planner.h"
 #include "runtime/driver.h"
 #include "runtime/functions.h"
 
@@ -35,33 +35,6 @@ Entry judge_by_signature(const Kernel& kernel) {
   if (kernel.match.remedy == Remedy::report) return kernel.entry_for(Outcome::not_fixed, kernel.match.reason);
   if (settings().mode == Mode::audit) return kernel.entry_for(Outcome::fixable, "fix mode redirects it");
   return kernel.entry_for(Outcome::redirected, "");
-}
-
-// One for each text, so that what it has loaded serves every handle.
-std::shared_ptr<const rewriter::RewrittenKernel> intern(
-    std::shared_ptr<const rewriter::RewrittenKernel> rewritten) {
-  auto& [mutex, known] = immortal<std::pair<std::mutex, std::map<std::string_view, decltype(rewritten)>>>();
-  const std::scoped_lock lock(mutex);
-  return known.try_emplace(rewritten->ptx(), rewritten).first->second;
-}
-
-// Null if there is nothing to rewrite. Throws Declined.
-std::shared_ptr<const rewriter::RewrittenKernel> rewrite(const Kernel& kernel, const Examination& examination,
-                                                         ptx::Scope scope) {
-  if (family_of(kernel.symbol).starts_with("nccl")) throw Declined("NCCL's kernels wait on other GPUs");
-  for (const std::string& text : examination.ptx()) {
-    const ptx::Module module(text);
-    if (const ptx::Item* item = module.find(kernel.symbol); !item || !item->body) continue;
-    const ptx::Deferral plan = ptx::plan_deferral(module, kernel.symbol, scope);
-    if (!std::ranges::equal(plan.kernel.parameters(), kernel.sizes, {}, &ptx::Variable::bytes))
-      throw Declined("its PTX does not fit its parameters");
-    return plan.changes.empty()
-               ? nullptr
-               : intern(std::make_shared<rewriter::RewrittenKernel>(module, plan, settings().verify));
-  }
-  throw Declined(examination.is_from_library
-                     ? "it was built without PTX for this GPU"
-                     : "its PTX is not at hand; clear any compiler cache that holds it");
 }
 
 Entry judge_by_code(Kernel& kernel, const Examination& examination) {

@@ -42,7 +42,14 @@ enum class Failure : std::uint8_t {
 };
 inline constexpr int kFailures = 6;
 
+// A sum that overflows on the way depends on the order.
+inline constexpr double kGreatestAddend = 0x1p980;
+
 struct Job {
+  static constexpr unsigned kShuffle = 0x9e3779b1;
+  static constexpr unsigned kShuffleShift = 10;
+  static constexpr unsigned kWayStep = kWays / 2 + 1;
+
   Word* tags;  // [way][set]; 0 for a free slot
   Word* cells;
   unsigned* failures;  // for each Failure, a kernel's number or 0
@@ -67,12 +74,12 @@ struct Job {
   // differently, so that pages with a regular stride do not pile up in one set.
   [[nodiscard]] DETSHIM_HD unsigned first_slot(Word tag) const {
     const auto page = static_cast<unsigned>(tag);
-    return (page ^ ((page >> sets_log2) * 0x9e3779b1 >> 10 & set_mask)) & slot_mask;
+    return (page ^ ((page >> sets_log2) * kShuffle >> kShuffleShift & set_mask)) & slot_mask;
   }
 
   // Goes round the set, but not to the next way, which belongs to the same array's next lap.
   [[nodiscard]] DETSHIM_HD unsigned next_slot(unsigned slot, unsigned steps = 1) const {
-    return (slot + (steps * (kWays / 2 + 1) << sets_log2)) & slot_mask;
+    return (slot + (steps * kWayStep << sets_log2)) & slot_mask;
   }
 };
 

@@ -155,8 +155,7 @@ __device__ __forceinline__ Pack<double, N> as_doubles(const Job& job, Pack<T, N>
   Pack<double, N> values;
   for (int i = 0; i < N; ++i) values.at[i] = widen(addends.at[i]);
   if constexpr (std::is_same_v<T, f64>) {
-    // A sum that overflows on the way depends on the order.
-    if (fabs(values.at[0]) > 0x1p980 && isfinite(values.at[0])) fail(job, Failure::huge_addend);
+    if (fabs(values.at[0]) > kGreatestAddend && isfinite(values.at[0])) fail(job, Failure::huge_addend);
   }
   return values;
 }

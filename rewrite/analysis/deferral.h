@@ -1,5 +1,5 @@
 // Which of a kernel's instructions must change for its float atomics to be deferred. planner.h works that
-// out, and rewrite/ptx carries it out.
+// out, and rewrite/ptx or rewrite/sass carries it out.
 #pragma once
 
 #include "rewrite/analysis/strides.h"
@@ -67,6 +67,15 @@ struct Deferral {
   OriginSet written{};                 // in global memory; an unknown one also stands for what a call does
   bool blocks_wait = false;            // for each other, so as many must fit on the GPU as of the original
 };
+
+// The size of the narrowest of its sums in global memory.
+inline unsigned narrowest_sum_of(const Deferral& plan) {
+  unsigned bytes = sizeof(double);
+  for (const auto& [index, change] : plan.changes) {
+    if (change.global) bytes = std::min<unsigned>(bytes, size_of(*change.global));
+  }
+  return bytes;
+}
 
 // Where an instruction that has a window goes in global memory, and how many bytes it moves there.
 const Operand& global_address_of(const Line& line);

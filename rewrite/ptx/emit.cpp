@@ -110,8 +110,6 @@ class Emitter {
         words, vector_log2);
     for (std::size_t word = 0; word < words; ++word)
       text += formatted("ld.param.b64 %detshim_word{}, [detshim_extra+{}];\n", word, sizeof(Word) * word);
-    // Kernels are told apart by this text, in which the names are otherwise gone.
-    for (const Text variable : plan_.variables) text += formatted("// {}\n", variable);
     return text;
   }
 
@@ -141,18 +139,15 @@ Variants<std::string> variants_of(const Module& module, const Deferral& plan, bo
 
 }  // namespace
 
-Emitted emit(const Module& module, const Deferral& plan) {
+Emitted emit(const Module& module, const Deferral& plan, bool is_verified) {
   return {std::string(kNamePrefix).append(plan.kernel.name),
           variants_of(module, plan, true),
           plan.windows.empty() ? Variants<std::string>() : variants_of(module, plan, false),
+          is_verified ? whole(module, plan, Emitter(plan, true).plain_kernel(Variant::metered)) : "",
           vector_log2_of(plan),
           number_of(module.target),
           module.target.empty() ? '0' : module.target.back(),
           plan.blocks_wait};
-}
-
-std::string emit_metered(const Module& module, const Deferral& plan) {
-  return whole(module, plan, Emitter(plan, true).plain_kernel(Variant::metered));
 }
 
 }  // namespace detshim::rewriter

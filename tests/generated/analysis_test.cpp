@@ -4,8 +4,8 @@
 
 #include "base/declined.h"
 #include "rewrite/analysis/planner.h"
+#include "rewrite/launch/windows.h"
 #include "rewrite/ptx/emit.h"
-#include "rewrite/ptx/windows.h"
 #include "tests/generated/generator.h"
 #include "tests/support/ptxas.h"
 

@@ -90,6 +90,21 @@ bool is_atomic_or_copy(Observer observer) {
   return observer >= Observer::atomic_read && observer <= Observer::async_copy;
 }
 
+std::string compiled(const std::string& source, const char* target, decltype(nvrtcGetPTXSize)* get_size,
+                     decltype(nvrtcGetPTX)* get) {
+  const std::array options{target, "-w"};
+  nvrtcProgram program = nullptr;
+  nvrtcCreateProgram(&program, source.c_str(), "generated.cu", 0, nullptr, nullptr);
+  const bool compiles = nvrtcCompileProgram(program, options.size(), options.data()) == NVRTC_SUCCESS;
+  std::size_t size = 0;
+  (compiles ? get_size : nvrtcGetProgramLogSize)(program, &size);
+  std::string result(size, '\0');
+  (compiles ? get : nvrtcGetProgramLog)(program, result.data());
+  nvrtcDestroyProgram(&program);
+  if (!compiles) throw std::runtime_error(result.substr(0, size - 1) + source);
+  return result;
+}
+
 }  // namespace
 
 Generated::Generated(unsigned from) : seed(from) {
@@ -150,6 +165,12 @@ Generated::Duty Generated::duty() const {
       route != Route::table;
   const bool is_evident_in_shared = observer == Observer::shared_atomic && staging == Staging::static_shared;
   return is_evident || is_evident_in_shared || observer >= Observer::last_block ? Duty::decline : Duty::watch;
+}
+
+// In machine code a 16-bit add swaps its whole word, of which a neighbouring field may be the other half.
+bool Generated::must_be_patched() const {
+  const bool shares_word = size_of(type) == 2 && width() == 1 && fields > 1;
+  return duty() == Duty::rewrite && staging == Staging::none && !shares_word;
 }
 
 bool Generated::may_stop() const {
@@ -275,17 +296,13 @@ std::string Generated::source() const {
 }
 
 std::string Generated::ptx() const {
-  const std::array options{"-arch=compute_90", "-w"};
-  nvrtcProgram program = nullptr;
-  nvrtcCreateProgram(&program, source().c_str(), "generated.cu", 0, nullptr, nullptr);
-  const bool compiles = nvrtcCompileProgram(program, options.size(), options.data()) == NVRTC_SUCCESS;
-  std::size_t size = 0;
-  compiles ? nvrtcGetPTXSize(program, &size) : nvrtcGetProgramLogSize(program, &size);
-  std::string text(size - 1, '\0');
-  compiles ? nvrtcGetPTX(program, text.data()) : nvrtcGetProgramLog(program, text.data());
-  nvrtcDestroyProgram(&program);
-  if (!compiles) throw std::runtime_error(text + source());
+  std::string text = compiled(source(), "-arch=compute_90", nvrtcGetPTXSize, nvrtcGetPTX);
+  text.pop_back();
   return text;
+}
+
+std::string Generated::cubin() const {
+  return compiled(source(), "-arch=sm_90", nvrtcGetCUBINSize, nvrtcGetCUBIN);
 }
 
 }  // namespace detshim::test

@@ -58,10 +58,12 @@ struct Generated {
 
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::string source() const;
-  // Throws std::runtime_error with the compiler's log.
+  // These two throw std::runtime_error with the compiler's log.
   [[nodiscard]] std::string ptx() const;
+  [[nodiscard]] std::string cubin() const;
 
   [[nodiscard]] Duty duty() const;
+  [[nodiscard]] bool must_be_patched() const;
   // Whether only the running kernel can tell that an atomic or a copy meets its sums.
   [[nodiscard]] bool may_stop() const;
   [[nodiscard]] bool is_in_variable() const { return add_route == Route::name || route == Route::name; }

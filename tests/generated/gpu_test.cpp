@@ -87,6 +87,22 @@ BOOST_AUTO_TEST_CASE(every_generated_program_gives_the_originals_bits_or_is_stop
     BOOST_TEST_MESSAGE(outcome << ": " << kernels << " of " << count);
 }
 
+BOOST_AUTO_TEST_CASE(patching_changes_no_generated_programs_bits) {
+  if (!has_sm_90()) std::_Exit(77);
+  const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048")) / 2;
+  const auto originals = run_all("WITHOUT_PTX=1", count);
+  const auto ours = run_all("WITHOUT_PTX=1 DETSHIM_PATCH=1 " + preloaded(), count);
+  for (unsigned seed = 0; seed < count; ++seed) {
+    const Generated kernel(seed);
+    const Result& result = ours[seed];
+    BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << result.warning);
+    BOOST_TEST((result.has_stopped ? kernel.may_stop()
+                                   : !result.hash.empty() && result.hash == originals[seed].hash));
+    if (kernel.must_be_patched()) BOOST_TEST(result.warning.empty());
+    if (kernel.observer == Generated::Observer::early_load) BOOST_TEST(!result.warning.empty());
+  }
+}
+
 // Verification runs a kernel several times, and must put back all that it wrote.
 BOOST_AUTO_TEST_CASE(verification_changes_no_generated_programs_bits) {
   if (!has_sm_90()) std::_Exit(77);

@@ -1,5 +1,6 @@
 // usage: generated_probe FIRST END
-// Runs the generated programs with these seeds, and prints a hash of all the memory of each.
+// Runs the generated programs with these seeds, and prints a hash of all the memory of each. With WITHOUT_PTX
+// set, it loads their machine code alone.
 #include <fmt/format.h>
 
 #include <bit>
@@ -18,7 +19,9 @@ using Launching = Generated::Launching;
 class Program {
  public:
   explicit Program(unsigned seed)
-      : kernel_(seed), module_(load_image(kernel_.ptx())), function_(function_in(module_, kernel_.name())) {
+      : kernel_(seed),
+        module_(load_image(std::getenv("WITHOUT_PTX") ? kernel_.cubin() : kernel_.ptx())),
+        function_(function_in(module_, kernel_.name())) {
     if (kernel_.is_in_one_allocation) ok(cudaMalloc(&owned_.emplace_back(), kRoom));
     place_arrays();
     int blocks = kernel_.blocks;

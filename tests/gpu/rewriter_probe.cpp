@@ -1,4 +1,4 @@
-// usage: rewriter_probe KERNEL SEGMENTS [aliased | managed | quit]
+// usage: rewriter_probe KERNEL SEGMENTS [aliased | cubin | managed | quit]
 // Runs one kernel of atomic_kernels.cu, and prints a hash of its result and its error.
 #include <fmt/format.h>
 
@@ -10,7 +10,8 @@ int main(int count, char** words) {
   const std::string how = count > 3 ? words[3] : "";
   const AtomicProblem problem(type_of_kernel(words[1]), 100'000, 4, std::stoi(words[2]));
   const DeviceArray out = problem.zeros();
-  AtomicLaunch launch = problem.launch(function_in(atomic_module("fatbin"), words[1]), out);
+  AtomicLaunch launch =
+      problem.launch(function_in(atomic_module(how == "cubin" ? how : "fatbin"), words[1]), out);
   if (how == "aliased") {
     launch.data = launch.out;
     launch.rows = problem.segments;

@@ -46,6 +46,24 @@ BOOST_AUTO_TEST_CASE(ten_processes_agree_in_strict_mode_and_audit_mode_changes_n
   BOOST_TEST(outputs[10].out != outputs[11].out);
 }
 
+// Side by side, so that they load the GPU for each other. The PTX's variant is held to float64 elsewhere.
+BOOST_AUTO_TEST_CASE(a_patched_kernel_gives_its_rewritten_twins_bits) {
+  for (const std::string name :
+       {"plain_f16", "plain_bf16", "plain_f32", "plain_f64", "pairs_f16", "pairs_bf16", "pairs_f32",
+        "vectors_f32", "swap_f32", "swap_f64", "total_f32"}) {
+    BOOST_TEST_INFO_SCOPE(name);
+    std::vector jobs(10, std::pair(name + " 100 cubin", kStrict + " DETSHIM_PATCH=1"));
+    jobs[9].second += " DETSHIM_VERIFY=1";
+    jobs.emplace_back(name + " 100", kStrict);
+    jobs.insert(jobs.end(), 4, {name + " 100 cubin", ""});
+    const auto outputs = side_by_side(jobs);
+    for (int i = 0; i < 10; ++i)
+      BOOST_TEST((outputs[i].status == 0 && outputs[i].out == outputs[10].out), outputs[i].err);
+    BOOST_TEST(distinct_lines(outputs[11].out + outputs[12].out + outputs[13].out + outputs[14].out).size() >
+               1);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(an_unsound_kernel_runs_as_it_is_and_is_named) {
   std::vector<std::pair<std::string, std::string>> jobs;
   for (const std::string name :

@@ -26,6 +26,7 @@ foreach(version 12 13)
   fake_library(fake_runtime${version} cudart FAKE_RUNTIME=${version} VERSION ${version})
   fake_library(fake_user${version} user${version} FAKE_RUNTIME_USER fake_runtime${version})
 endforeach()
+fake_library(fake_static_user static_user "FAKE_RUNTIME_USER;FAKE_LINKED=\"CUSPARSE_LOG_MASK\"" fake_runtime12)
 fake_library(fake_driver_user driver_user FAKE_DRIVER_USER fake_driver)
 fake_library(fake_cudnn cudnn FAKE_CUDNN VERSION 9)
 fake_library(fake_cudnn_ops cudnn_ops FAKE_CUDNN_BACK VERSION 9)
@@ -50,7 +51,7 @@ set_target_properties(detshim_unoptimised PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 # Whatever holds state that threads share, built again for ThreadSanitizer. The dlsym hook runs before the
 # sanitizer has started, so its files stay as they are. They come first, so that their inline functions win.
 add_library(detshim_sanitized STATIC "${PROJECT_SOURCE_DIR}/interpose/exports/exports.cpp")
-detshim_folders(detshim_sanitized runtime rewrite/accumulate rewrite/ptx interpose/report interpose/binding
+detshim_folders(detshim_sanitized runtime rewrite/accumulate rewrite/launch interpose/report interpose/binding
   interpose/snapshot interpose/launch interpose/graphs interpose/inspect interpose/lock interpose/steer interpose/steer/cudnn interpose/hooks)
 # GCC warns falsely of code that it has instrumented.
 target_compile_options(detshim_sanitized PRIVATE -fsanitize=thread -g1 -fno-math-errno -Wno-maybe-uninitialized)
@@ -72,11 +73,11 @@ endforeach()
 target_link_libraries(churn PRIVATE fake_driver)
 
 add_executable(hook_tests audit_test.cpp dispatch_test.cpp doctor_test.cpp failures_test.cpp graphs_test.cpp inspection_test.cpp
-  load_test.cpp nccl_test.cpp neighbours_test.cpp pytorch_test.cpp
+  load_test.cpp nccl_test.cpp neighbours_test.cpp patching_test.cpp pytorch_test.cpp
   routes_test.cpp soundness_test.cpp xla_test.cpp)
 target_link_libraries(hook_tests PRIVATE detshim_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(hook_tests PRIVATE BOOST_TEST_MODULE=hooks DETSHIM_FAKES="${fakes}" DETSHIM_CXX="${CMAKE_CXX_COMPILER}"
-  DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
+  DETSHIM_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas" DETSHIM_SELF_TEST_PTX="${PROJECT_SOURCE_DIR}/cli/self_test.ptx")
 add_test(NAME hooks COMMAND hook_tests --report_level=short)
 
 add_test(NAME python COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_python.py")

@@ -39,6 +39,7 @@ constexpr int kInvalidHandle = 400;
 constexpr int kNotReady = 600;
 constexpr int kMultiprocessorCount = 16;
 constexpr int kMajor = 75;
+constexpr int kRegisters = 4;
 constexpr int kPtxVersion = 5;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kPerThreadFlag = 2;
@@ -299,7 +300,10 @@ int cuModuleGetFunction(FakeKernel** function, std::uintptr_t, const char* name)
   if (is_new && found->first.starts_with("detshim_rewritten")) found->second.parameter_sizes.push_back(88);
   return *function = &found->second, 0;
 }
-int cuFuncGetAttribute(int* value, int attribute) { return *value = attribute == kPtxVersion ? 90 : 0, 0; }
+int cuFuncGetAttribute(int* value, int attribute) {
+  if (attribute == kRegisters) return *value = static_cast<int>(setting("FAKE_REGISTERS", 0)), 0;
+  return *value = attribute == kPtxVersion ? 90 : 0, 0;
+}
 int cuFuncSetAttribute() { return 0; }
 int cuMemHostGetDevicePointer() { return 0; }
 int cuMemHostRegister(unsigned* memory) { return failure_words = memory, resources.next(), 0; }

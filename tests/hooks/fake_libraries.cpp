@@ -27,6 +27,9 @@ struct Dim {
   unsigned x, y, z;
 };
 int cudaLaunchKernel(void*, Dim, Dim, void**, std::size_t, void*);
+#ifdef FAKE_LINKED
+const char* linked_setting() { return std::getenv(FAKE_LINKED); }
+#endif
 int enter(void* kernel, void** parameters) {
   return -cudaLaunchKernel(kernel, {1, 1, 1}, {1, 1, 1}, parameters, 0, nullptr);
 }

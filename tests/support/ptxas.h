@@ -10,10 +10,10 @@ namespace detshim::test {
 
 inline void check_variants_compile(const ptx::Module& module, const ptx::Deferral& plan,
                                    const std::string& options = "") {
-  const rewriter::Emitted emitted = rewriter::emit(module, plan);
+  const rewriter::Emitted emitted = rewriter::emit(module, plan, true);
   const TemporaryFolder folder;
   for (const std::string& form : {emitted.tested.plain, emitted.tested.grouped, emitted.untested.plain,
-                                  emitted.untested.grouped, rewriter::emit_metered(module, plan)}) {
+                                  emitted.untested.grouped, emitted.metered}) {
     if (form.empty()) continue;
     const std::string path = folder.write("k.ptx", form);
     const Output output =

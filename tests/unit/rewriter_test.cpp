@@ -10,8 +10,8 @@
 #include "rewrite/accumulate/launch_ids.h"
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/analysis/planner.h"
+#include "rewrite/launch/windows.h"
 #include "rewrite/ptx/emit.h"
-#include "rewrite/ptx/windows.h"
 #include "tests/support/process.h"
 #include "tests/support/ptxas.h"
 

@@ -1,4 +1,4 @@
-#include "rewrite/ptx/windows.h"
+#include "rewrite/launch/windows.h"
 
 #include <cstring>
 
@@ -49,7 +49,7 @@ Source::Source(const ptx::Deferral& plan, const ptx::Origin& origin)
 Span Source::array_in(const Memory& memory) const {
   if (kind == OriginKind::unknown) return {0, 0};
   if (kind == OriginKind::global) return memory.variables[place];
-  if (place >= memory.parameters.size()) throw Declined("its PTX does not fit its parameters");
+  if (place >= memory.parameters.size()) throw Declined("its code does not fit its parameters");
   Word pointer = 0;
   std::memcpy(&pointer, static_cast<const char*>(memory.parameters[place]) + offset, sizeof(pointer));
   return {pointer, pointer + 1};

@@ -1,4 +1,4 @@
-#include "rewrite/ptx/compiler.h"
+#include "rewrite/launch/compiler.h"
 
 #include <dlfcn.h>
 
@@ -93,6 +93,7 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
                     const CodeCache& cache) {
   constexpr unsigned kThisArchitectureOnly = 0x10000;
   constexpr unsigned kThisFamilyOnly = 0x20000;
+  if (code.patched_registers > 0) return text;
   if (Traits(original).source_architecture < code.architecture)
     throw Declined("its machine code was made from PTX for another architecture than the PTX at hand");
   const unsigned target = architecture_of(current_device()) + (code.suffix == 'a'   ? kThisArchitectureOnly
@@ -115,6 +116,11 @@ Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, 
   CUmodule module = nullptr;
   check(cu.ModuleLoadData(&module, cubin.data()), "load it");
   check(cu.ModuleGetFunction(&loaded.function, module, code.name.c_str()), "load it");
+  // A patch would fault, or overwrite another warp's registers, if the driver had built anything else from
+  // it.
+  if (code.patched_registers > 0 &&
+      attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_NUM_REGS) != code.patched_registers)
+    throw Declined("the driver did not load it as it was patched");
   const int most =
       static_cast<int>(shared_limit) - attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   loaded.most_shared_bytes = most;

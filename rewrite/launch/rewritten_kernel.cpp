@@ -1,4 +1,4 @@
-#include "rewrite/ptx/rewritten_kernel.h"
+#include "rewrite/launch/rewritten_kernel.h"
 
 #include <bit>
 
@@ -60,9 +60,8 @@ std::vector<CUlaunchAttribute> in_stream_order(std::span<const CUlaunchAttribute
 // The part that is the same for each launch.
 Survey survey_of(const ptx::Deferral& plan) {
   Survey survey{};
-  survey.step = sizeof(double);
+  survey.step = narrowest_sum_of(plan);
   for (const auto& [index, change] : plan.changes) {
-    if (change.global) survey.step = std::min<unsigned>(survey.step, size_of(*change.global));
     if (change.shared) survey.reused = plan.shared[*change.shared].type;
     if (change.global && change.kind == ptx::Change::Kind::load) survey.reused = change.global;
     if (change.is_update() && !change.global && !change.shared) survey.assigns = true;
@@ -72,12 +71,11 @@ Survey survey_of(const ptx::Deferral& plan) {
 
 }  // namespace
 
-RewrittenKernel::RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan, bool is_verified)
-    : code_(emit(module, plan)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
+RewrittenKernel::RewrittenKernel(Emitted code, const ptx::Deferral& plan)
+    : code_(std::move(code)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
   for (const ptx::SharedSums& sums : plan.shared) arrays_.push_back({sums.bytes, sums.type});
   if (!code_.tested.grouped.empty()) guess_.emplace(plan);
-  if (!is_verified) return;
-  metered_ = emit_metered(module, plan);
+  if (code_.metered.empty()) return;
   blank_survey_ = survey_of(plan);
   for (const ptx::Origin& origin : plan.written) written_.emplace_back(plan, origin);
 }
@@ -110,8 +108,8 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
   attempt([&] {
     compile_variants(code_.tested, all.tested);
     if (with_untested && !code_.untested.plain.empty()) compile_variants(code_.untested, all.untested);
-    if (!metered_.empty())
-      cubins.emplace_back(&all.metered, compile(code_, metered_, false, original, cache));
+    if (!code_.metered.empty())
+      cubins.emplace_back(&all.metered, compile(code_, code_.metered, false, original, cache));
   });
   if (!cubins.empty()) before();
   attempt([&] {
@@ -174,6 +172,8 @@ FlushParams RewrittenKernel::launch(Queue& queue, const Request& request, const 
   CUlaunchConfig config = given;
   auto grouping = variants.grouped.function ? grouping_for(request, table, flush.job) : std::nullopt;
   const Loaded& loaded = grouping ? variants.grouped : variants.plain;
+  if (given.blockDimX * given.blockDimY * given.blockDimZ > loaded.warps_in_multiprocessor * kWarp)
+    throw Declined("its block would no longer fit in the registers");
   if (grouping) {
     const unsigned blocks_in_one = std::max(loaded.warps_in_multiprocessor * kWarp / given.blockDimX, 1U);
     config.gridDimX = fit_to_gpu(*grouping, given.blockDimX, blocks_in_one * context.multiprocessors());

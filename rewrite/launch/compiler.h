@@ -6,7 +6,7 @@
 #include <array>
 
 #include "rewrite/accumulate/code_cache.h"
-#include "rewrite/ptx/emit.h"
+#include "rewrite/launch/emitted.h"
 
 namespace detshim::rewriter {
 

@@ -8,8 +8,8 @@
 #include "base/declined.h"
 #include "rewrite/accumulate/table.h"
 #include "rewrite/analysis/address_guess.h"
-#include "rewrite/ptx/compiler.h"
-#include "rewrite/ptx/windows.h"
+#include "rewrite/launch/compiler.h"
+#include "rewrite/launch/windows.h"
 #include "runtime/plan.h"
 #include "runtime/queue.h"
 
@@ -32,9 +32,10 @@ struct Request {
 
 class RewrittenKernel {
  public:
-  RewrittenKernel(const ptx::Module& module, const ptx::Deferral& plan, bool is_verified);
+  RewrittenKernel(Emitted code, const ptx::Deferral& plan);
 
-  [[nodiscard]] const std::string& ptx() const { return code_.tested.plain; }
+  // Its code has its variables by number alone.
+  [[nodiscard]] auto identity() const { return std::tie(code_.tested.plain, variables_); }
 
   // Compiles and loads it, unless `context`, which must be current, has it. Throws Declined.
   void load(const DeviceContext& context, CUfunction original, const CodeCache& cache,
@@ -69,8 +70,7 @@ class RewrittenKernel {
   Survey survey(Queue& queue, const Request& request) const;
 
   Emitted code_;
-  std::string metered_;  // these three only under verification
-  Survey blank_survey_{};
+  Survey blank_survey_{};  // these two only under verification
   std::vector<Source> written_;
   std::optional<ptx::AddressGuess> guess_;  // if it has a grouped variant
   Windows windows_;

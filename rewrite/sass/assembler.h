@@ -1,0 +1,144 @@
+// The few sm_90 instructions that a patch is made of.
+//
+// The hardware checks no dependencies. So each instruction here is finished before the next one starts: it
+// stalls for longer than its unit takes, or the next one waits for its barrier.
+#pragma once
+
+#include <vector>
+
+#include "base/dtype.h"
+#include "gpu_code/machine_word.h"
+
+namespace detshim::sass {
+
+// Of a pair, the first.
+struct Register {
+  int number;
+
+  Register operator+(int later) const { return {number == kZeroRegister ? number : number + later}; }
+};
+inline constexpr Register kZero{kZeroRegister};
+
+struct Predicate {
+  int number;
+  bool is_negated = false;
+
+  Predicate operator!() const { return {number, !is_negated}; }
+};
+inline constexpr Predicate kAlways{kTruePredicate};
+
+struct Value {
+  Value(Register from) : bits(from.number), is_register(true) {}
+  Value(std::uint32_t constant) : bits(constant), is_register(false) {}
+
+  std::uint32_t bits;
+  bool is_register;
+};
+
+enum class Relation : std::uint8_t {
+  less = 1,
+  equal,
+  at_most,
+  greater,
+  unequal,
+  at_least,
+  unequal_or_nan = 13
+};
+
+// Truth tables, to be combined into that of `logic`.
+inline constexpr int kA = 0xf0;
+inline constexpr int kB = 0xcc;
+inline constexpr int kC = 0xaa;
+
+inline constexpr int kBarriers = 6;
+inline constexpr int kNoBarrier = 7;
+inline int write_barrier_of(Word word) { return word.bits(110, 3); }
+inline Word with_write_barrier(Word word, int barrier) { return word.with(110, 3, barrier); }
+inline int read_barrier_of(Word word) { return word.bits(113, 3); }
+// As a mask to wait for.
+inline int barriers_of(Word word) {
+  return (1 << write_barrier_of(word) | 1 << read_barrier_of(word)) % (1 << kBarriers);
+}
+
+class Assembler {
+ public:
+  // `descriptor` is a pair of uniform registers that the kernel does not use.
+  Assembler(std::vector<Word> kernel, int barrier, int descriptor)
+      : code(std::move(kernel)), barrier_(barrier), descriptor_(descriptor) {}
+
+  [[nodiscard]] int here() const { return static_cast<int>(code.size()); }
+  // These two hold for the next instruction.
+  Assembler& when(Predicate guard);
+  void wait_for(int barriers) { waits_ |= barriers; }
+
+  void move(Register to, Value from);
+  void add(Register to, Register a, Value b);
+  void subtract(Register to, Register a, Register b);
+  void multiply(Register to, Register a, Value b);
+  // Into a pair, as `addend` is one.
+  void multiply_add(Register to, Register a, Value b, Register addend, bool is_signed = false);
+  void logic(Register to, Register a, Value b, Register c, int table);
+  void permute(Register to, Register low, Register high, std::uint32_t bytes);
+  void shift_left(Register to, Register a, Value by);
+  void shift_right(Register to, Register a, Value by);
+  void shift_pair_right(Register to, Register pair, Value by);  // gives the low half
+
+  // Unsigned. The result is also `and_if`.
+  void test(Predicate to, Register a, Relation relation, Value b, Predicate and_if = kAlways);
+  void test_pairs_equal(Predicate to, Register a, Register b, Predicate and_if);
+  void test_magnitudes(Predicate to, Register a, Relation relation, Register b, Predicate and_if = kAlways);
+  void copy(Predicate to, Predicate from) { test(to, kZero, Relation::equal, kZero, from); }
+  void any_lane(Predicate to, Predicate from);
+  void save_predicates(Register to, std::uint32_t mask);
+  void restore_predicates(Register from, std::uint32_t mask);
+
+  void add_doubles(Register to, Register a, Register b);
+  void subtract_doubles(Register to, Register a, Register b);
+  void magnitude_of_double(Register to, Register from);
+  // `from` holds values of `type`, one after the other.
+  void widen(Register to, Register from, int element, DType type);
+  // A 16-bit result is in the low half, below zeros.
+  void narrow(Register to, Register from, DType type);
+
+  void load_parameter(Register to, int offset, int bytes);
+  // Comes before any of those that go to global memory.
+  void load_descriptor();
+  void load_pair(Register to, Register address);
+  void store(Register address, int offset, Register value, int bytes);
+  void compare_and_swap_pair(Register to, Register address, Register expected_and_new);
+  void fetch_and_add_double(Register to, Register address, Register value);
+  // A 16-bit type's come in pairs.
+  void add_to_memory(Register address, Register value, DType type);
+  void add_integer_to_memory(Register address, int offset, Register value);
+
+  // These return their own place, for `aim`.
+  int branch(int target = 0);
+  int call(Register link, int target);
+  void aim(int branch, int target);
+  void return_to(Register pair);
+  void pad();
+
+  // Overwrites one of the kernel's own instructions with a branch to here.
+  void divert(int index);
+  // That instruction again, under the next guard. With `awaits_result`, the next one waits for it.
+  void repeat(Word original, bool awaits_result);
+
+  std::vector<Word> code;
+
+ private:
+  enum class Timing : std::uint8_t { quick, slow, awaited, read_later };
+
+  void emit(Word word, Timing timing);
+  void arithmetic(Opcode opcode, Register to, Register a, Value b, std::uint64_t rest,
+                  Timing timing = Timing::quick);
+  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if);
+  [[nodiscard]] Word to_memory(int opcode, Register address, int offset, Register value,
+                               std::uint64_t rest) const;
+
+  int barrier_;
+  int descriptor_;
+  Predicate guard_ = kAlways;
+  int waits_ = 0;
+};
+
+}  // namespace detshim::sass

@@ -1,0 +1,280 @@
+#include "rewrite/sass/detours.h"
+
+#include <bitset>
+
+#include "base/declined.h"
+#include "rewrite/sass/routines.h"
+
+namespace detshim::sass {
+namespace {
+
+using Kind = ptx::Change::Kind;
+using rewriter::Failure;
+
+// A kernel's count of registers includes two that its code may not use.
+constexpr int kReservedRegisters = 2;
+
+bool is_borrowed(int predicate) {
+  return predicate >= kFirstPredicate && predicate < kFirstUniformPredicate &&
+         (kBorrowed >> (predicate - kFirstPredicate) & 1) != 0;
+}
+
+Register register_of(const Operand& operand) { return operand.count == 0 ? kZero : Register{operand.first}; }
+
+// What the kernel leaves free for a patch.
+struct Room {
+  Room(const KernelCubin& cubin, const Flow& flow) {
+    std::bitset<kRegisters> used;
+    std::array<int, kNoBarrier + 1> uses{};
+    for (const Step& step : flow.steps) {
+      for (const Step::Named& read : step.reads) used.set(read.in_register);
+      for (const Step::Named& write : step.writes) {
+        used.set(write.in_register);
+        if (is_borrowed(write.in_register)) note_predicate_write(step);
+      }
+      ++uses[write_barrier_of(step.instruction.word)];
+      ++uses[read_barrier_of(step.instruction.word)];
+    }
+    barrier = static_cast<int>(std::min_element(uses.begin(), uses.begin() + kBarriers) - uses.begin());
+    if (!unguarded.empty()) predicate_barriers |= 1 << barrier;
+    first_register = cubin.registers - kReservedRegisters;
+    for (int number = 0; number < kZeroRegister; ++number) {
+      if (used[number]) first_register = std::max(first_register, number + 1);
+    }
+    first_register = (first_register + 3) / 4 * 4;
+    while (descriptor >= 0 &&
+           (used[kFirstUniformRegister + descriptor] || used[kFirstUniformRegister + descriptor + 1]))
+      descriptor -= 2;
+    if (registers() > kZeroRegister || descriptor < 0) throw Declined("it has no registers to spare");
+  }
+
+  [[nodiscard]] int registers() const { return first_register + Scratch::kCount + kReservedRegisters; }
+
+  void note_predicate_write(const Step& step) {
+    borrows = true;
+    const int own = write_barrier_of(step.instruction.word);
+    if (own != kNoBarrier) predicate_barriers |= 1 << own;
+    const bool takes_its_time =
+        step.instruction.opcode >= kFirstConversion || step.instruction.opcode == kR2ur;
+    if (own == kNoBarrier && takes_its_time) unguarded.push_back(step.index);
+  }
+
+  int first_register;
+  int descriptor = kZeroUniformRegister - 3;
+  int barrier;
+  bool borrows = false;        // predicates that the kernel uses too
+  int predicate_barriers = 0;  // behind which those may still be written
+  std::vector<int> unguarded;  // instructions that write one late, and count on a later one's barrier
+};
+
+class Detours {
+ public:
+  Detours(const KernelCubin& cubin, const Flow& flow, const Outline& outline, const ptx::Deferral& plan,
+          Variant variant)
+      : cubin_(cubin),
+        flow_(flow),
+        outline_(outline),
+        plan_(plan),
+        variant_(variant),
+        room_(cubin, flow),
+        in_{room_.first_register},
+        out_(cubin.words(), room_.barrier, room_.descriptor),
+        routines_(out_, in_, cubin.extra_offset(), variant.is_metered ? narrowest_sum_of(plan) : 0) {
+    for (const auto& [line, change] : plan.changes) {
+      if (change.global) types_.insert(*change.global);
+    }
+  }
+
+  Patch patch() {
+    for (const int index : room_.unguarded)
+      out_.code[index] = with_write_barrier(out_.code[index], room_.barrier);
+    for (const auto& [step, offset] : outline_.addresses) bind_address(flow_.steps[step], offset);
+    for (const auto& [line, change] : plan_.changes) {
+      if (change.kind < Kind::load || variant_.tests_windows)
+        add_detour(flow_.steps[outline_.steps[line]], change);
+    }
+    routines_.finish();
+    out_.pad();
+    patch_.code = std::move(out_.code);
+    patch_.registers = room_.registers();
+    patch_.extra_bytes = offset_of_window(plan_.windows.size()) - cubin_.extra_offset();
+    return std::move(patch_);
+  }
+
+ private:
+  [[nodiscard]] int offset_of_variable(std::size_t variable) const {
+    return cubin_.extra_offset() +
+           static_cast<int>(sizeof(rewriter::Extra) + variable * sizeof(rewriter::Word));
+  }
+  [[nodiscard]] int offset_of_window(std::size_t window) const {
+    return offset_of_variable(plan_.variables.size() + window);
+  }
+
+  // The program's variables stay the original's, so their addresses come with each launch.
+  void bind_address(const Step& step, int offset) {
+    const int whole = offset / 8 * 8;
+    const Address address = cubin_.address_at(whole);
+    const auto variable = std::ranges::find(plan_.variables, address.symbol);
+    if (variable == plan_.variables.end()) {
+      patch_.addresses.insert(whole);
+      return;
+    }
+    Word& word = out_.code[step.index];
+    word = word.with(38, 16, offset_of_variable(variable - plan_.variables.begin()) + offset % 8)
+               .with(54, 5, kParameterBank);
+    const Operand& index = step.instruction.sources[0];
+    if (index.count > 0)
+      word = word.with(24, 8, index.first < kFirstUniformRegister ? kZeroRegister : kZeroUniformRegister);
+  }
+
+  void add_detour(const Step& step, const ptx::Change& change) {
+    const Decoded& access = step.instruction;
+    if (step.is_in_subroutine)
+      throw Declined("a function that is not inlined has its atomics, or may use its sums");
+    if (access.sources[0].count != 2) throw Declined("it has an atomic of an unknown form");
+    if (!change.is_update() && std::ranges::any_of(access.tests, is_borrowed))
+      throw Declined("it has no predicates to spare");
+    const Predicate guard =
+        access.guard ? Predicate{access.guard->predicate - kFirstPredicate, access.guard->is_negated}
+                     : kAlways;
+    out_.divert(step.index);
+    if (room_.borrows) {
+      out_.wait_for(room_.predicate_barriers);
+      out_.save_predicates(in_.saved, kBorrowed);
+    }
+    // kKept has the lanes that the detour works for, and kOther those that run the original.
+    out_.copy(kKept, guard);
+    change.is_update()                 ? update(step, change)
+    : change.kind == Kind::first_guess ? guess_zero(step)
+                                       : watch(step, change);
+    if (room_.borrows) out_.restore_predicates(in_.saved, kBorrowed);
+    // An atomic on a generic address says that the address was global.
+    if (change.is_update() && !access.tests.empty())
+      out_.when(guard).copy({access.tests[0] - kFirstPredicate}, kAlways);
+    out_.branch(step.index + 1);
+  }
+
+  void repeat(const Step& step, Predicate lanes, Word word, bool awaits_result) {
+    patch_.moved[step.index] = out_.here();
+    out_.when(lanes).repeat(word, awaits_result);
+  }
+
+  void find_address(const Decoded& access) {
+    out_.move(in_.spare, access.offset);
+    out_.multiply_add(in_.address, in_.spare, 1, register_of(access.sources[0]), true);
+  }
+
+  // Range::contains, for the lanes of kKept.
+  void find_outside(Predicate to, std::size_t window) {
+    out_.load_parameter(in_.held, offset_of_window(window), sizeof(rewriter::Range));
+    out_.shift_pair_right(in_.spare, in_.address, rewriter::kGranuleLog2);
+    out_.subtract(in_.spare, in_.spare, in_.held);
+    out_.test(to, in_.spare, Relation::at_least, in_.held + 1, kKept);
+  }
+
+  void clear_result(const Decoded& access) {
+    for (int part = 0; part < access.result.count; ++part)
+      out_.when(kKept).move(register_of(access.result) + part, kZero);
+  }
+
+  // The load still runs: only its end shows that earlier accesses have read the registers that it overwrites.
+  void guess_zero(const Step& step) {
+    repeat(step, kKept, step.instruction.word, true);
+    clear_result(step.instruction);
+  }
+
+  // Outside its window an add is not deferred, because what reads there does not look for sums.
+  void update(const Step& step, const ptx::Change& change) {
+    const Decoded& access = step.instruction;
+    const DType type = change.global.value();
+    const bool swaps = change.kind == Kind::add_by_swap;
+    const bool has_window = change.window && variant_.tests_windows;
+    find_address(access);
+    if (has_window) {
+      find_outside(kOther, *change.window);
+      out_.when(kOther).copy(kKept, !kAlways);
+    }
+    repeat(step, has_window ? kOther : !kAlways,
+           access.tests.empty() ? access.word : access.word.with(81, 3, kTruePredicate),
+           access.result.count > 0);
+    if (has_window) routines_.if_any(kOther, [this] { routines_.fail(kOther, Failure::overlap); });
+    const Register expected = register_of(access.sources[1]);
+    for (int element = 0; element < access.bytes / size_of(type); ++element) {
+      if (element > 0) out_.add(in_.address, in_.address, size_of(type));
+      out_.copy(kWanted, kKept);
+      // Memory seems to hold zero, so a compare-and-swap succeeds once its loop expects that.
+      for (int part = 0; swaps && part < access.bytes / 4; ++part)
+        out_.test(kWanted, expected + part, Relation::equal, kZero, kWanted);
+      out_.widen(in_.value, register_of(access.sources[swaps ? 2 : 1]), element, type);
+      routines_.deposit(type);
+    }
+    if (swaps) clear_result(access);
+  }
+
+  // The access goes out as it is, so that several loads are in flight, and is put right afterwards.
+  void watch(const Step& step, const ptx::Change& change) {
+    const Decoded& access = step.instruction;
+    const bool is_load = change.kind == Kind::load;
+    find_address(access);
+    out_.copy(kOther, kKept);
+    find_outside(kKept, change.window.value());
+    Word word = access.word;
+    if (is_load && write_barrier_of(word) == kNoBarrier) word = with_write_barrier(word, room_.barrier);
+    repeat(step, kOther, word, false);
+    routines_.if_any(kKept, [&] {
+      if (is_load) out_.wait_for(barriers_of(word));
+      for (const DType type : types_) look_for_sums(access, change.kind, type);
+    });
+  }
+
+  // The elements of one access lie in one page, so a lane that finds no page for the first is done.
+  void look_for_sums(const Decoded& access, Kind kind, DType type) {
+    const int size = size_of(type);
+    const bool is_signed = access.bytes == 2 && access.word.type() % 2 == 1;
+    const bool can_mend = kind != Kind::other && access.bytes >= size && (kind == Kind::store || !is_signed);
+    out_.copy(kWanted, kKept);
+    for (int element = 0; element < std::max(access.bytes / size, 1); ++element) {
+      if (element > 0) out_.add(in_.address, in_.address, size);
+      routines_.search(type, can_mend && kind == Kind::store);
+      out_.test_magnitudes(kOther, in_.value, Relation::unequal_or_nan, kZero);
+      routines_.if_any(kOther, [&] {
+        routines_.fail(kOther, can_mend ? Failure::race : Failure::missed_sum);
+        if (can_mend && kind == Kind::load && access.result.count > 0)
+          add_sum_to(register_of(access.result), element, type);
+      });
+    }
+    out_.logic(in_.address, in_.address, -access.bytes, kZero, kA & kB);
+  }
+
+  // In the lanes of kOther.
+  void add_sum_to(Register loaded, int element, DType type) {
+    out_.widen(in_.held, loaded, element, type);
+    out_.add_doubles(in_.value, in_.value, in_.held);
+    out_.narrow(in_.held, in_.value, type);
+    const Register to = loaded + element * size_of(type) / 4;
+    if (size_of(type) == 2)
+      return out_.when(kOther).permute(to, to, in_.held, element % 2 == 0 ? 0x3254 : 0x5410);
+    for (int part = 0; part < size_of(type) / 4; ++part) out_.when(kOther).move(to + part, in_.held + part);
+  }
+
+  const KernelCubin& cubin_;
+  const Flow& flow_;
+  const Outline& outline_;
+  const ptx::Deferral& plan_;
+  Variant variant_;
+  Room room_;
+  Scratch in_;
+  Assembler out_;
+  Routines routines_;
+  std::set<DType> types_;  // of the sums
+  Patch patch_{};
+};
+
+}  // namespace
+
+Patch patch_for(const KernelCubin& cubin, const Flow& flow, const Outline& outline, const ptx::Deferral& plan,
+                Variant variant) {
+  return Detours(cubin, flow, outline, plan, variant).patch();
+}
+
+}  // namespace detshim::sass
