@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 add_executable(detshim_command)
 detshim_folders(detshim_command cli)
 # Its time is spent in the libraries.

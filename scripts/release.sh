@@ -8,26 +8,26 @@ release=$DETSHIM_BUILD/release
 toolchain=$release/toolchain
 packages=$release/packages
 [[ -d $toolchain ]] || micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge \
-  cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cccl gxx_linux-64=13 sysroot_linux-64=2.28 cmake ninja \
-  cli11 fmt lz4-c-static nlohmann_json tomlplusplus zstd-static python pip
+  cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cccl gxx_linux-64=13 sysroot_linux-64=2.28 cmake ninja python pip
 
 # conda's compiler would have the binaries look for libraries in the toolchain's folder.
 sed -i 's|%{!static:-rpath [^}]*}||' "$toolchain"/lib/gcc/*/*/specs
 
-in_toolchain() { micromamba run --prefix "$toolchain" env -u LDFLAGS -u CXXFLAGS -u CMAKE_ARGS "$@"; }
+in_toolchain() {
+  micromamba run --prefix "$toolchain" env -u LDFLAGS -u CXXFLAGS -u CMAKE_ARGS -u DETSHIM_ARCHITECTURES "$@"
+}
 
+# CUB comes with the toolkit, so its notice is not among those that the build fetches.
 notices=$release/notices
 rm -rf "$notices"
 mkdir "$notices"
-for package in cli11 cuda-cccl_linux-64 fmt lz4-c-static nlohmann_json tomlplusplus zstd-static; do
-  unpacked=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["extracted_package_dir"])' \
-    < <(cat "$toolchain/conda-meta/$package"-[0-9]*.json))
-  cp -r "$unpacked/info/licenses" "$notices/$package"
-done
+unpacked=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["extracted_package_dir"])' \
+  < <(cat "$toolchain"/conda-meta/cuda-cccl_linux-64-*.json))
+cp -r "$unpacked/info/licenses" "$notices/cuda-cccl"
 
 options=()
 for option in "$@" "-DCMAKE_PREFIX_PATH=$toolchain" "-DDETSHIM_NOTICES=$notices" \
-  -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
+  -DDETSHIM_FETCH=ON -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
   options+=("--config-settings=cmake.args=$option")
 done
 rm -rf "$packages"
