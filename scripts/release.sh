@@ -27,7 +27,7 @@ cp -r "$unpacked/info/licenses" "$notices/cuda-cccl"
 
 options=()
 for option in "$@" "-DCMAKE_PREFIX_PATH=$toolchain" "-DDETSHIM_NOTICES=$notices" \
-  -DDETSHIM_FETCH=ON -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
+  -DCMAKE_SKIP_RPATH=ON -DDETSHIM_WERROR=ON; do
   options+=("--config-settings=cmake.args=$option")
 done
 rm -rf "$packages"
