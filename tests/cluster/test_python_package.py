@@ -141,14 +141,23 @@ class Verdict(WithPackage):
             output = self.script(f"{start} gpu.launch(); detshim.assert_deterministic()".strip(), status=1)
             self.assertIn("NotDeterministicError: detshim is off", output)
 
-    def test_names_stay_text_in_the_table(self):
-        name = "<img src=x onerror=alert(1)> void f<a&b>"
+    def table_with(self, name):
         text = f"r = detshim.Report(False, {name!r}, (detshim.Row('NOT FIXED', 2, {name!r}, True),), {name!r}, [])"
+        return self.script(f"{text}; print(r._repr_html_(), end='')")
+
+    def test_names_stay_text_in_the_table(self):
+        name = "<img src=x onerror=alert(1)> $x$ void f" + "<a&b>" * 20
+        html = self.table_with(name)
+        self.assertRegex(html, '^<div class="tex2jax_ignore mathjax_ignore">.*</div>$')
         texts = []
         parser = HTMLParser()
         parser.handle_data = texts.append
-        parser.feed(self.script(f"{text}; print(r._repr_html_(), end='')"))
-        self.assertEqual(texts, [f"detshim: {name}", "NOT FIXED", "2", name, name])
+        parser.feed(html)
+        self.assertEqual("".join(texts), f"detshim: {name}NOT FIXED2{name}{name}")
+
+    def test_a_long_name_can_break_without_css(self):
+        table = re.search("<table>.*</table>", self.table_with("k" * 100))[0]
+        self.assertEqual([len(part) for part in re.findall("k+", table)], [30, 30, 30, 10])
 
 
 class Notebook(WithPackage):
@@ -165,13 +174,17 @@ class Notebook(WithPackage):
         self.shell(f"{self.python} -m detshim.notebook --report 'cost $HOME.json'")
         Path(self.folder, "notebook.py").write_text(NOTEBOOK)
         racing = 'gpu.launch("racing", True)'
-        cells = ["import detshim, gpu; detshim.enable(); gpu.launch()", racing, racing, "detshim.report()"]
+        first = "import detshim, gpu; detshim.enable(); gpu.launch(); print(detshim.report(), detshim.report().verdict)"
+        cells = [first, racing, racing, "detshim.report()"]
         words = " ".join(f"'{cell}'" for cell in cells)
         outputs = json.loads(self.shell(f"{self.python} notebook.py {words} 2>log").splitlines()[-1])
         streams = ["".join(message.get("text", "") for message in cell) for cell in outputs]
         self.assertEqual([text.count("not fixed: racing") for text in streams], [0, 1, 0, 0])
+        self.assertEqual(
+            len(re.findall(r"put the cells in job.py and run: detshim check .*?-- python job.py", streams[0])), 2
+        )
         (table,) = (message["data"]["text/html"] for message in outputs[3] if "data" in message)
-        self.assertIn("<strong>NOT FIXED</strong>", table)
+        self.assertRegex(table, "<strong>NOT FIXED</strong>.*<strong>runs can differ</strong>")
         self.assertTrue((self.folder / "cost $HOME.json").exists())
 
     def test_a_bad_option_installs_nothing(self):
