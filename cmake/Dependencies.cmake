@@ -8,7 +8,7 @@ if(DETSHIM_FETCH)
     RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "The build's libraries could not be fetched from conda-forge. To use the system's, "
-      "give pip -C cmake.define.DETSHIM_FETCH=OFF. docs/installing.md lists them.")
+      "give pip --config-settings cmake.define.DETSHIM_FETCH=OFF. docs/installing.md lists them.")
   endif()
   list(PREPEND CMAKE_PREFIX_PATH "${fetched}")
 endif()

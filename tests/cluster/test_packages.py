@@ -94,6 +94,18 @@ class Packages(InstalledTest):
         self.assertIn("tf.bias_grad", self.shell(f"{loader} tarball/bin/detshim db list"))
 
 
+class Libraries(InstalledTest):
+    def test_a_failed_fetch_names_its_cause_and_the_way_round(self):
+        need("ninja")
+        (self.folder / "rattler.py").write_text("raise SystemExit('no network')")
+        (self.folder / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.22)\nproject(libraries NONE)\n"
+            f"set(PROJECT_SOURCE_DIR {ROOT})\ninclude({ROOT}/cmake/Dependencies.cmake)\n"
+        )
+        output = self.shell("PYTHONPATH=$PWD cmake -G Ninja -B build -DDETSHIM_FETCH=ON", 1)
+        self.assertRegex(output, "(?s)no network.*could not be fetched.*DETSHIM_FETCH=OFF")
+
+
 class Shell(InstalledTest):
     def test_env_exports_what_run_would_set(self):
         options = '--mode audit --report "it\'s \\$x.json"'
