@@ -14,6 +14,20 @@ constexpr const char* kSeedAdvice =
     "Seed every generator that the job uses: random.seed, numpy.random.seed and default_rng, "
     "torch.manual_seed, keras.utils.set_random_seed. Seed the shuffle and each loader worker, keep the "
     "workers' order fixed, sort file lists, and set PYTHONHASHSEED.";
+constexpr const char* kGeneratorAdvice =
+    "Seed the GPU's generator: torch.manual_seed, keras.utils.set_random_seed or cupy.random.seed.";
+constexpr const char* kInitialAdvice =
+    "Set the seeds before the model is built: random.seed, numpy.random.seed and default_rng, "
+    "torch.manual_seed, keras.utils.set_random_seed. If it is a dataset, seed its split and its shuffle.";
+constexpr const char* kOrderAdvice =
+    "Seed the shuffle, take the loader workers' batches in a fixed order, sort file lists, and set "
+    "PYTHONHASHSEED. An unseeded flip or permutation within the samples looks the same.";
+constexpr const char* kCopyOrderAdvice =
+    "Seed the shuffle, take the loader workers' batches in a fixed order, and sort file lists. Threads that "
+    "send independent data do this too, and harmlessly: then try --first.";
+constexpr const char* kBatchAdvice =
+    "The input order or a seed can do this. Seed the shuffle, the augmentation and each loader worker, and "
+    "sort file lists. Whole epochs without augmentation can show whether only the order differs.";
 constexpr const char* kChoiceAdvice =
     "A choice by timing does this, such as cudnn.benchmark or an autotuner; detshim run pins those of cuDNN, "
     "cuBLASLt and XLA. So does a shape or a branch that depends on something unseeded.";
@@ -27,6 +41,7 @@ struct Cause {
   std::string advice;
   std::uint64_t launches_before = 0;
   std::array<std::string, 2> kernels{};  // of each run, where another was chosen
+  std::string detail{};                  // of the kind "data", where the traces tell more
 };
 
 std::string symbol_of(const Event& event) { return event.kernel->substr(0, event.kernel->find(' ')); }
@@ -42,20 +57,41 @@ std::string describe_place(const Mismatch& mismatch) {
                    mismatch.event.rank->empty() ? "" : ", in rank " + *mismatch.event.rank);
 }
 
+Cause data_cause(std::string detail, std::string_view what, const Mismatch& where, const char* advice) {
+  return {.kind = "data",
+          .text = formatted("{}, {}.", what, describe_place(where)),
+          .advice = advice,
+          .launches_before = where.launches_before,
+          .detail = std::move(detail)};
+}
+
+Cause upload_cause(UploadChange change, const Mismatch& upload) {
+  const auto cause = [&](const char* detail, const char* what, const char* advice) {
+    return data_cause(detail, formatted("{}: {} bytes", what, upload.event.size), upload, advice);
+  };
+  switch (change) {
+    case UploadChange::order:
+      return cause("order", "The same data was sent to the GPU, but it came in another order", kOrderAdvice);
+    case UploadChange::initial_values:
+      return cause("initial_values", "Data that is sent only at the start, such as initial weights, differed",
+                   kInitialAdvice);
+    case UploadChange::batches:
+      return cause("batches", "Data of a size that is sent again and again, such as a batch, differed",
+                   kBatchAdvice);
+    case UploadChange::unknown: break;
+  }
+  return cause("", "The data sent to the GPU already differed", kSeedAdvice);
+}
+
 // What can be told without a hunt.
 std::optional<Cause> cause_in(const Comparison& found) {
   std::vector<Cause> causes;
-  if (const auto upload = found.uploads.earliest()) {
-    causes.push_back({"data",
-                      formatted("The data sent to the GPU already differed: {} bytes, {}.",
-                                upload->event.size, describe_place(*upload)),
-                      kSeedAdvice, upload->launches_before});
-  }
+  if (const auto upload = found.uploads.earliest())
+    causes.push_back(upload_cause(found.upload_change, *upload));
   if (const auto seed = found.seeds.earliest()) {
-    causes.push_back({"data",
-                      formatted("The data sent to the GPU already differed: the seed of {}, {}.",
-                                family_of(symbol_of(seed->event)), describe_place(*seed)),
-                      kSeedAdvice, seed->launches_before});
+    causes.push_back(data_cause(
+        "seed", "A kernel's arguments already differed: the seed of " + family_of(symbol_of(seed->event)),
+        *seed, kGeneratorAdvice));
   }
   if (const auto kernel = found.kernels.earliest()) {
     causes.push_back({"kernel_choice",
@@ -76,10 +112,12 @@ Cause cause_after_hunt(const Comparison& found, const Trace& hunt) {
             first.launch - 1};
   }
   if (const auto& upload = found.upload_order) {
-    return {"data",
-            formatted("The data sent to the GPU came in another order: {} bytes, {}.", upload->event.size,
-                      describe_place(*upload)),
-            kSeedAdvice, upload->launches_before};
+    Cause cause = data_cause(
+        "order", formatted("The data sent to the GPU came in another order: {} bytes", upload->event.size),
+        *upload, kCopyOrderAdvice);
+    if (!hunt.failure.empty())
+      cause.text += formatted(" A kernel is not ruled out: in the hunt {}.", hunt.failure);
+    return cause;
   }
   return {"unknown",
           formatted("No cause was found{}.", hunt.failure.empty() ? "" : ", and in the hunt " + hunt.failure),
@@ -163,6 +201,7 @@ Json json_of(const Outcome& outcome) {
   if (outcome.result) {
     const Cause& cause = outcome.cause;
     json["cause"] = {{"kind", cause.kind},
+                     {"detail", cause.detail.empty() ? Json() : Json(cause.detail)},
                      {"text", cause.text},
                      {"advice", cause.advice},
                      {"after_launches", cause.launches_before},

@@ -67,6 +67,9 @@ class TraceFolder {
         trace.events.push_back({line.time, line.hash, 0, process.kernels.at(line.id), process.rank, launch});
         break;
       case upload:
+        trace.word_sum =
+            trace.word_sum && line.word_sum ? std::optional(*trace.word_sum + *line.word_sum) : std::nullopt;
+        [[fallthrough]];
       case download:
         trace.events.push_back({line.time, line.hash, line.id, nullptr, process.rank, line.kind});
         break;

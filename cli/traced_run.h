@@ -25,6 +25,7 @@ struct Trace {
   std::vector<Event> events;  // launches and copies, in order of time
   std::uint64_t launches = 0;
   std::uint64_t replays = 0;
+  std::optional<std::uint64_t> word_sum = 0;  // of all uploads; none if one of them had none
   std::vector<Find> finds;
   std::map<std::string, std::set<std::string>> skipped;  // the symbols, for each reason
   bool reached_limit = false;

@@ -78,7 +78,7 @@ Difference difference_as(const Reading& reading, std::string_view a, std::string
 
 std::string to_text(const TraceLine& line) {
   std::string text = formatted("{} {:x} {:x} {:x} {}\n", static_cast<char>(line.kind), line.time, line.id,
-                               line.hash, line.text);
+                               line.hash, line.word_sum ? formatted("{:x}", *line.word_sum) : line.text);
   std::replace(text.begin(), text.end() - 1, '\n', ' ');
   return text;
 }
@@ -92,7 +92,12 @@ std::optional<TraceLine> trace_line_from(std::string_view text) {
     if (error != std::errc() || end == text.end()) return std::nullopt;
     at = end + 1;
   }
-  line.text.assign(at, text.end());
+  if (line.kind == TraceLine::Kind::upload && at != text.end()) {
+    const auto [end, error] = std::from_chars(at, text.end(), line.word_sum.emplace(), 16);
+    if (error != std::errc() || end != text.end()) return std::nullopt;
+  } else {
+    line.text.assign(at, text.end());
+  }
   return line;
 }
 

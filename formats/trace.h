@@ -1,5 +1,5 @@
-// What a process under `detshim check` or `detshim hunt` tells the command. A trace lasts only as long as the
-// command, so its format is free to change.
+// What a process under `detshim check` or `detshim hunt` tells the command. The two can be of different
+// releases, so a line only gains what is optional.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@ struct TraceLine {
     rank = 'P',      // text
     kernel = 'K',    // `id` stands for the symbol and launch shape in `text`, with a space between them
     launch = 'L',    // of kernel `id`; `hash` is that of its seeds, if it makes random numbers
-    upload = 'U',    // `id` bytes with this `hash`
-    download = 'D',  // the same
+    upload = 'U',    // `id` bytes with this `hash` and `word_sum`
+    download = 'D',  // `id` bytes with this `hash`
     replay = 'R',    // a launch was replayed
     skip = 'S',      // `text` is a symbol, a space and why it was not replayed
     find = 'F',      // `text` is a Find
@@ -28,6 +28,9 @@ struct TraceLine {
   std::uint64_t hash = 0;
   std::string text{};
   std::uint64_t time = 0;  // orders the lines of several processes
+  // Of the hashes of an upload's 32-bit words, so the total is the same however these are ordered or split
+  // among copies. It stands where other lines have their text. 0.5.1 wrote none.
+  std::optional<std::uint64_t> word_sum{};
 };
 
 // With its line break.

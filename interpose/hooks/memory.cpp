@@ -106,9 +106,8 @@ CUresult traced_copy(WordFunction real, const Words& words, Direction kind, Orde
     const RelaxedCapture relaxed;
     if (kind == Direction::download) check(driver().StreamSynchronize(stream), "wait for a copy");
   }
-  inspect::write({kind == Direction::upload ? TraceLine::Kind::upload : TraceLine::Kind::download, bytes,
-                  inspect::hash_without_addresses(
-                      std::bit_cast<const void*>(kind == Direction::upload ? from : to), bytes)});
+  inspect::on_copy(kind == Direction::upload ? TraceLine::Kind::upload : TraceLine::Kind::download,
+                   std::bit_cast<const void*>(kind == Direction::upload ? from : to), bytes);
   return status;
 }
 

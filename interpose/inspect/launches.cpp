@@ -29,6 +29,52 @@ bool makes_random_numbers(std::string symbol) {
                              [&](const char* word) { return symbol.find(word) != std::string::npos; });
 }
 
+// GPU memory has its place in the process's address space too.
+bool is_mapped(std::uint64_t address) {
+  constexpr std::uint64_t kPage = 4096;
+  return msync(std::bit_cast<void*>(address / kPage * kPage), kPage, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
+std::uint64_t sum_of_words(std::string_view bytes) {
+  // Not linear, or 1 and 3 would sum as 2 and 2 do.
+  const auto hash_of = [](const char* start, std::size_t length) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, start, length);
+    const std::uint64_t spread = (word + std::uint64_t{1}) * 0x9e3779b97f4a7c15;
+    return spread * (spread >> 32);
+  };
+  const std::size_t whole = bytes.size() / 4 * 4;
+  std::uint64_t sum = whole < bytes.size() ? hash_of(&bytes[whole], bytes.size() - whole) : 0;
+  for (std::size_t at = 0; at < whole; at += 4) sum += hash_of(&bytes[at], 4);
+  return sum;
+}
+
+// Words that point at mapped memory count as 0, since addresses move from run to run.
+std::uint64_t hash_without_addresses(const void* data, std::size_t bytes, std::uint64_t* word_sum = nullptr) {
+  constexpr std::uint64_t kLowest = std::uint64_t{1} << 32;
+  constexpr std::uint64_t kHighest = std::uint64_t{1} << 47;
+  // Pairs of small integers look like addresses too, and asking is slow.
+  int misses_left = 16;
+  std::array<std::uint64_t, 512> words;
+  std::uint64_t hash = 0;
+  for (std::size_t at = 0; at < bytes; at += sizeof(words)) {
+    const std::size_t length = std::min(bytes - at, sizeof(words));
+    std::memcpy(words.data(), static_cast<const char*>(data) + at, length);
+    for (std::uint64_t& word : std::span(words).first(misses_left > 0 ? length / sizeof(words[0]) : 0)) {
+      if (word - kLowest >= kHighest - kLowest || misses_left == 0) continue;
+      if (is_mapped(word)) {
+        word = 0;
+      } else {
+        --misses_left;
+      }
+    }
+    const std::string_view masked(reinterpret_cast<const char*>(words.data()), length);
+    hash = hash * 0x100000001b3 + std::hash<std::string_view>()(masked);
+    if (word_sum) *word_sum += sum_of_words(masked);
+  }
+  return hash;
+}
+
 // A generator's state is a small struct, of which only the seed is sure to be set: it is last in TensorFlow's
 // and first in PyTorch's. Other kernels take a 64-bit number.
 std::uint64_t hash_of_seeds(const Launch& launch, const Kernel& kernel) {
@@ -72,37 +118,7 @@ std::pair<std::uint64_t, Sighting> count(const Launch& launch, const Kernel& ker
   return {seen.launches, sighting};
 }
 
-// GPU memory has its place in the process's address space too.
-bool is_mapped(std::uint64_t address) {
-  constexpr std::uint64_t kPage = 4096;
-  return msync(std::bit_cast<void*>(address / kPage * kPage), kPage, MS_ASYNC) == 0 || errno != ENOMEM;
-}
-
 }  // namespace
-
-std::uint64_t hash_without_addresses(const void* data, std::size_t bytes) {
-  constexpr std::uint64_t kLowest = std::uint64_t{1} << 32;
-  constexpr std::uint64_t kHighest = std::uint64_t{1} << 47;
-  // Pairs of small integers look like addresses too, and asking is slow.
-  int misses_left = 16;
-  std::array<std::uint64_t, 512> words;
-  std::uint64_t hash = 0;
-  for (std::size_t at = 0; at < bytes; at += sizeof(words)) {
-    const std::size_t length = std::min(bytes - at, sizeof(words));
-    std::memcpy(words.data(), static_cast<const char*>(data) + at, length);
-    for (std::uint64_t& word : std::span(words).first(misses_left > 0 ? length / sizeof(words[0]) : 0)) {
-      if (word - kLowest >= kHighest - kLowest || misses_left == 0) continue;
-      if (is_mapped(word)) {
-        word = 0;
-      } else {
-        --misses_left;
-      }
-    }
-    hash = hash * 0x100000001b3 +
-           std::hash<std::string_view>()({reinterpret_cast<const char*>(words.data()), length});
-  }
-  return hash;
-}
 
 CUresult on_launch(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& run) {
   const auto [number, sighting] = count(launch, kernel);
@@ -111,6 +127,13 @@ CUresult on_launch(const Launch& launch, const Kernel& kernel, const std::functi
   if (is_hunting() && sighting.launches <= settings().inspection.first_launches)
     return replay(launch, kernel, number, run);
   return run();
+}
+
+void on_copy(TraceLine::Kind kind, const void* data, std::size_t bytes) {
+  TraceLine line{kind, bytes};
+  line.hash = hash_without_addresses(data, bytes,
+                                     kind == TraceLine::Kind::upload ? &line.word_sum.emplace() : nullptr);
+  write(std::move(line));
 }
 
 void on_node(const Kernel& kernel) {

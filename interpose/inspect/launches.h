@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "formats/trace.h"
 #include "interpose/launch/observers.h"
 
 namespace detshim::inspect {
@@ -13,7 +14,7 @@ CUresult on_launch(const Launch& launch, const Kernel& kernel, const std::functi
 // A hunt cannot replay it.
 void on_node(const Kernel& kernel);
 
-// Words that point at mapped memory count as 0, since addresses move from run to run.
-std::uint64_t hash_without_addresses(const void* data, std::size_t bytes);
+// `data` is the host's side of an upload or a download.
+void on_copy(TraceLine::Kind kind, const void* data, std::size_t bytes);
 
 }  // namespace detshim::inspect

@@ -53,6 +53,13 @@ class Torch:
         self.torch.cuda.seed()
         self.train(self.mlp(), self.loader())
 
+    def weights(self):
+        self.torch.default_generator.seed()
+        self.train(self.mlp(), self.loader())
+
+    def augmentation(self):
+        self.train(self.mlp(), ((x + np.random.default_rng().random(), y) for x, y in self.loader()))
+
     def benchmark(self):
         self.torch.backends.cudnn.benchmark = self.torch.backends.cudnn.deterministic = True
         sizes = [(channels, size) for channels in (16, 48, 96, 256) for size in (7, 12, 20, 33)]

@@ -42,6 +42,8 @@ class Inspection:
         answer = inspect(["check"], [self.framework, "shuffle"], 1)
         print(answer["cause"])
         self.assertEqual(answer["cause"]["kind"], "data")
+        # Each job is one whole epoch.
+        self.assertEqual(answer["cause"]["detail"], "order")
         self.assertIn("shuffle", answer["cause"]["advice"])
 
     def test_the_guilty_kernel_is_named_first(self):
@@ -95,6 +97,12 @@ class PyTorch(Inspection, unittest.TestCase):
         require("torch")
         cause = inspect(["check"], ["torch", "dropout"], 1)["cause"]
         self.assertRegex(cause["text"], "the seed of .*dropout")
+        self.assertEqual(cause["detail"], "seed")
+
+    def test_unseeded_weights_are_told_from_unseeded_augmentation(self):
+        details = {"weights": "initial_values", "augmentation": "batches"}
+        for name, result in self.each(details, lambda _: ["check", "--mode=audit"], 1):
+            self.assertEqual(result.result()["cause"]["detail"], details[name], result.result())
 
     def test_timed_convolutions_are_named_with_the_pair(self):
         require("torch")

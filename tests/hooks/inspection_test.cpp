@@ -26,6 +26,20 @@ std::string either(const std::string& first_steps, const std::string& later_step
   return "if [ $run = 1 ]; then " + kProbe + first_steps + "; else " + kProbe + later_steps + "; fi";
 }
 
+// Steps that each upload one of `batches` and launch a kernel.
+std::string training(std::initializer_list<std::string> batches) {
+  std::string steps;
+  for (const std::string& batch : batches) steps += "upload " + batch + " " + kLaunch;
+  return steps + "download $run";
+}
+
+// Returns the text.
+std::string check_data_cause(const std::string& script, const nlohmann::json& detail) {
+  const auto cause = nlohmann::json::parse(inspect("check --mode audit --json", script, 1).out)["cause"];
+  BOOST_TEST((cause["kind"] == "data" && cause.at("detail") == detail), script << ": " << cause.dump());
+  return cause["text"];
+}
+
 // A script that stands in for a hunt which finds a kernel.
 std::string planted_find(const TemporaryFolder& folder) {
   using enum TraceLine::Kind;
@@ -93,8 +107,73 @@ BOOST_AUTO_TEST_CASE(data_that_follows_from_a_differing_result_is_not_blamed) {
 
 BOOST_AUTO_TEST_CASE(batches_in_another_order_are_blamed_when_nothing_else_is) {
   const std::string end = kLaunch + "download $run";
-  CHECK_HAS(inspect("check", either("upload a upload b " + end, "upload b upload a " + end), 1).out,
-            "came in another order");
+  const std::string script = either("upload a upload b " + end, "upload b upload a " + end);
+  CHECK_HAS(inspect("check", script, 1).out, "came in another order");
+  CHECK_HAS(check_data_cause("[ $run = 3 ] && exit 5; " + script, "order"),
+            "A kernel is not ruled out: in the hunt the job failed with status 5.");
+}
+
+BOOST_AUTO_TEST_CASE(a_generators_seed_is_told_from_other_data) {
+  check_data_cause(kProbe + "name dropout rows $run " + training({"aaaa", "bbbb"}), "seed");
+  check_data_cause(kProbe + kLaunch + "upload once$run " + kLaunch + "download $run", nullptr);
+  const std::string tuned = kProbe + "name tile$run " + training({"aaaa"});
+  const auto cause = nlohmann::json::parse(inspect("check --mode audit --json", tuned, 1).out)["cause"];
+  BOOST_TEST((cause["kind"] == "kernel_choice" && cause.at("detail").is_null()));
+}
+
+BOOST_AUTO_TEST_CASE(initial_weights_are_told_from_a_first_batch_that_also_precedes_every_launch) {
+  check_data_cause(kProbe + "upload weights$run " + training({"aaaa", "bbbb"}), "initial_values");
+  check_data_cause(kProbe + "upload weights0 " + training({"aaa$run", "bbb$run"}), "batches");
+  check_data_cause(kProbe + "upload weights0 " + training({"aaaa", "bbb$run"}), "batches");
+  // The first layer has the size of a batch.
+  CHECK_HAS(check_data_cause(kProbe + "upload www$run upload weights$run " + training({"aaaa", "bbbb"}),
+                             "initial_values"),
+            "such as initial weights, differed: 8 bytes, after 0 launches");
+}
+
+BOOST_AUTO_TEST_CASE(the_same_rows_in_other_batches_are_an_order_and_other_rows_are_not) {
+  const std::string epoch = training({"aaaabbbb", "ccccdddd", "eeee"});
+  check_data_cause(either(epoch, training({"eeeecccc", "bbbbaaaa", "dddd"})), "order");
+  check_data_cause(either(epoch, training({"ccccdddd", "aaaabbbb", "eeee"})), "order");
+  check_data_cause(either(epoch, training({"eeeecccc", "bbbbaaaa", "ffff"})), "batches");
+  // Their words have the same sum.
+  check_data_cause(either(epoch, training({"bbbbbbbb", "ccccdddd", "dddd"})), "batches");
+  check_data_cause(either(training({"aaaab", "ccccd"}), training({"aaaax", "ccccd"})), "batches");
+  // A dataset that is sent whole, and is longer than the piece that is hashed at a time.
+  const std::string rows(5000, 'r');
+  check_data_cause(either(training({"aaaa" + rows}), training({rows + "aaaa"})), "order");
+}
+
+BOOST_AUTO_TEST_CASE(the_initial_weights_of_a_rank_that_starts_late_are_not_a_batch) {
+  const std::string rank = "WORLD_SIZE=2 RANK=";
+  const std::string steps = "upload weights$run upload aaaa " + kLaunch;
+  const std::string script =
+      rank + "0 " + kProbe + steps + "; " + rank + "1 " + kProbe + steps + "download $run";
+  CHECK_HAS(check_data_cause(script, "initial_values"), "in rank 0");
+}
+
+BOOST_AUTO_TEST_CASE(what_is_left_with_detshim_has_its_own_cause) {
+  const std::string tuned = "[ $DETSHIM_MODE = fix ] && tile=0 || tile=$run; ";
+  const std::string start = "name tile$tile " + kLaunch;
+  // Each mode takes two runs.
+  const std::string script = tuned + "[ $((run % 2)) = 1 ] && rows=aaaabbbb || rows=bbbbaaaa; " + kProbe +
+                             start + training({"$rows"});
+  const auto answer = nlohmann::json::parse(inspect("check --json", script, 1).out);
+  BOOST_TEST(
+      (answer["cause"]["kind"] == "kernel_choice" && answer["with_detshim"]["cause"]["detail"] == "order"),
+      answer.dump());
+  const std::string text = inspect("check", script, 1).out;
+  CHECK_HAS(text.substr(text.find("With detshim:")),
+            "The same data was sent to the GPU, but it came in another order");
+}
+
+BOOST_AUTO_TEST_CASE(a_trace_from_0_5_1_opens_and_its_lack_of_sums_is_not_read_as_equal_data) {
+  const auto writing = [](const std::string& sum) {
+    return R"(printf 'P 0 0 0 \nK 1 1 0 k grid\nU 2 4 a%s )" + sum +
+           R"(\nL 3 1 0 \nU 4 4 b \nL 5 1 0 \nD 6 4 c%s \n' $run $run >${DETSHIM_INSPECT##* }/1)";
+  };
+  check_data_cause(writing(""), "batches");
+  CHECK_HAS(inspect("check", writing("xyz"), 2).err, "is damaged");
 }
 
 BOOST_AUTO_TEST_CASE(with_equal_inputs_a_hunt_names_the_kernel) {
