@@ -17,7 +17,9 @@ files '*.cpp' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources --source-path=scripts
 ruff format --check
 ruff check
-files '*.py' ':!tests' | xargs -0 mypy
+files '*.py' ':!tests' ':!examples' | xargs -0 mypy
+# Apart, because the examples import each other as scripts, and the benchmarks import one as examples.train.
+files 'examples/*.py' | MYPYPATH=examples xargs -0 mypy
 
 tidy() {
   case $1 in

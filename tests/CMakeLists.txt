@@ -65,12 +65,20 @@ set_tests_properties(bench PROPERTIES
 add_test(NAME golden_files COMMAND python3 -u harness.py test_golden_files
          WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/frameworks")
 
+# One for each framework, so that a missing one shows as skipped.
+foreach(name IN ITEMS Page PyTorch Transformers Lightning Jax)
+  string(TOLOWER ${name} lower)
+  add_test(NAME examples_${lower} COMMAND python3 -u harness.py test_examples.${name}
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/frameworks")
+  set_tests_properties(examples_${lower} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+
 # Built only so that it cannot rot; scripts/fuzz.sh builds it for use.
 add_library(fuzz_entry OBJECT fuzz/fuzz.cpp)
 target_link_libraries(fuzz_entry PRIVATE detshim_common)
 
 foreach(name IN ITEMS training tensorflow_ops pytorch_ops pytorch_training launch_count audit rewriter inspection neighbours
-                      golden pytorch_samples releases tuners)
+                      golden pytorch_samples releases tuners examples.OnGpu)
   add_test(NAME frameworks_${name} COMMAND python3 -u harness.py test_${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/frameworks")
   set_tests_properties(frameworks_${name} PROPERTIES
