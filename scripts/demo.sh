@@ -30,6 +30,10 @@ show_hooks_without_gpu() {
   { LD_LIBRARY_PATH=$fakes LD_PRELOAD=$library "$fakes/probe" "${steps[@]}"; } 2>&1 | grep -E 'cuLaunchKernel|^detshim:'
 }
 
+pytorch_has_gpu() {
+  "$DETSHIM_PYTHON" -c 'import sys, numpy, torch; sys.exit(not torch.cuda.is_available())' &>/dev/null
+}
+
 build detshim_library detshim_command segment_sum probe fake_driver
 if ! has_gpu; then
   show_hooks_without_gpu
@@ -37,8 +41,10 @@ if ! has_gpu; then
 fi
 if tensorflow_has_gpu && "$DETSHIM_PYTHON" -c 'import keras.ops' &>/dev/null; then
   program=("$DETSHIM_PYTHON" "$root/examples/train.py" --no-xla)
+elif pytorch_has_gpu; then
+  program=("$DETSHIM_PYTHON" "$root/examples/train_pytorch.py")
 else
-  echo "$DETSHIM_PYTHON has no TensorFlow with Keras 3 that sees the GPU, so this uses examples/segment_sum.cu."
+  echo "$DETSHIM_PYTHON has no PyTorch, and no TensorFlow with Keras 3, that sees the GPU. So this uses examples/segment_sum.cu."
   program=("$DETSHIM_BUILD/examples/segment_sum")
 fi
 echo "${program[*]}"
