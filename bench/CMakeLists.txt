@@ -11,3 +11,6 @@ set_target_properties(launch_overhead PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 
 add_executable(rewritten rewritten.cpp)
 target_link_libraries(rewritten PRIVATE detshim_test_support CUDA::cudart_static)
+
+add_executable(small_scatters small_scatters.cpp)
+target_link_libraries(small_scatters PRIVATE detshim_test_support CUDA::cudart_static)

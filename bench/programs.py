@@ -24,8 +24,8 @@ def run(*command: str | Path, **env: str) -> tuple[float, subprocess.CompletedPr
     return time.perf_counter() - start, result
 
 
-def rows_from(trial: Trial, program: str) -> list[Row]:
-    _, result = run(trial.build / "bench" / program, LD_PRELOAD=trial.library, DETSHIM_LOG="quiet")
+def rows_from(trial: Trial, program: str, **env: str) -> list[Row]:
+    _, result = run(trial.build / "bench" / program, **{"LD_PRELOAD": trial.library, "DETSHIM_LOG": "quiet"} | env)
     print(result.stderr, end="", file=sys.stderr)
     return [json.loads(line) for line in result.stdout.splitlines()]
 
@@ -34,6 +34,14 @@ def time_rewritten(trial: Trial) -> None:
     rows = trial.results.report("rewritten", rows_from(trial, "rewritten"))
     judge_mean("rewritten", rows, 2)
     judge_worst("each rewritten kernel", rows, 4)
+
+
+def time_small_scatters(trial: Trial) -> None:
+    plain = rows_from(trial, "small_scatters", LD_PRELOAD="")
+    # A launch that found no scratch would run as it is, and look fast.
+    fixed = rows_from(trial, "small_scatters", DETSHIM_MODE="strict")
+    rows = ({"name": a["name"], "baseline": a["us"], "detshim": b["us"]} for a, b in zip(plain, fixed, strict=True))
+    judge_worst("each small scatter", trial.results.report("small-scatters", rows), 3)
 
 
 def time_launches(trial: Trial) -> None:

@@ -14,6 +14,7 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "process-start": (programs.time_process_start, []),
     "launches": (programs.time_launches, []),
     "rewritten": (programs.time_rewritten, []),
+    "small-scatters": (programs.time_small_scatters, []),
     "ops": (ops.time_tensorflow, ["tensorflow"]),
     "pytorch": (ops.time_pytorch, ["torchvision"]),
     "assignments": (ops.time_assignments, ["torchvision"]),

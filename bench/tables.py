@@ -154,6 +154,15 @@ TABLES = {
         """An exact add moves twice the bytes of a float atomic, and needs the old value back. That sets the cost of
         every kernel that lacks [the fastest variant](rewriter.md#speed).""",
     ),
+    "small-scatters": Table(
+        "Small rewritten scatters",
+        "a launch, µs",
+        {"baseline": figure("baseline"), "detshim": figure("detshim"), "detshim / baseline": quotient()},
+        "A graph has 32 launches in a row, and one thread feeds all streams. Each launch has its own output.",
+        """A small scatter's time is wall time: the median of 15 runs of 640 launches. Its baseline is another
+        process.""",
+        "A rewritten kernel needs a second launch, which rounds its sums.",
+    ),
     "tensorflow-steps": steps(
         "TensorFlow's training steps",
         """The example is `examples/train.py --no-xla`, and the models are in `bench/models.py`. They run on

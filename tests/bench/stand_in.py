@@ -50,6 +50,9 @@ elif program == "rewritten":
     assert is_preloaded
     if not env("STAND_IN_CARD"):
         print(json.dumps({"name": "sum", "baseline": 10.0, "detshim": 25.0, "one_allocation": 26.0}))
+elif program == "small_scatters":
+    assert is_preloaded == (env("DETSHIM_MODE") == "strict")
+    print(json.dumps({"name": "from a graph", "us": 7.0 if is_preloaded else 2.0}))
 elif program == "launch_overhead":
     assert is_preloaded
     for name, added in (("looked up", 45), ("linked", 40), ("runtime", 9)):

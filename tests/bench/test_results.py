@@ -27,7 +27,8 @@ class Results(unittest.TestCase):
         self.file, self.page = self.build / "results.json", self.build / "page.md"
         (self.build / "bench").mkdir()
         (self.build / "libdetshim.so").symlink_to(BUILD / "libdetshim.so")
-        for name in ("detshim", "nvidia-smi", "other_python", "bench/rewritten", "bench/launch_overhead"):
+        programs = (f"bench/{name}" for name in ("rewritten", "small_scatters", "launch_overhead"))
+        for name in ("detshim", "nvidia-smi", "other_python", *programs):
             (self.build / name).symlink_to(STAND_IN)
 
     def record(self, *arguments, status=0, **env):
@@ -51,7 +52,7 @@ class Results(unittest.TestCase):
         output = self.record(
             "--library", STAND_IN, "--tensorflow-python", other, "--processes", "2", "--kernels"
         ).stdout
-        self.assertEqual(len(self.tables()), 16)
+        self.assertEqual(len(self.tables()), 17)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]
@@ -66,6 +67,7 @@ class Results(unittest.TestCase):
             "| fast convolutions | 2.0 | 1000.0 | 4000.0 | 510.0 | 0.51 |",
             "| slow attention | 2.0 | 1000.0 | throws | 3060.0 | 3.06 |",
             "| JAX step | 1000 | 51000 | 1020 | 51.00 | 1.020 ± 0.000 |",
+            "| from a graph | 2.0 | 7.0 | 3.50 |",
             "| sum | 10.0 | 25.0 | 2.50 | 26.0 |",
         ):
             self.assertIn(text, page)
@@ -76,6 +78,7 @@ class Results(unittest.TestCase):
             "MISSED  PyTorch: at most 2x the baseline: slow pytorch",
             "met     PyTorch: no slower than the deterministic mode: every case",
             "met     each rewritten kernel at most 4x the baseline: 2.500x",
+            "MISSED  each small scatter at most 3x the baseline: 3.500x",
             "    detshim: kernel 510.0",
         ):
             self.assertIn(text, output)
