@@ -149,7 +149,7 @@ def judge_each(target: str, rows: list[Row], meets: Callable[[Row], bool]) -> No
 def judge_mean(what: str, rows: list[Row], most: float, noise: float = 1) -> None:
     if rows:
         mean = statistics.geometric_mean(map(ratio, rows))
-        verdict(f"{what}: geometric mean at most {most}x the baseline", f"{mean:.2f}x", mean <= most * noise)
+        verdict(f"{what}: geometric mean at most {most}x the baseline", f"{mean:.3f}x", mean <= most * noise)
 
 
 def judge_worst(what: str, rows: list[Row], most: float, noise: float = 1, key: str = "detshim") -> None:

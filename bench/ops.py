@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bench.configurations import NOISE, Trial, Worker, finish, judge_each, judge_mean, verdict
+from bench.configurations import NOISE, Trial, Worker, finish, judge_each, judge_mean, judge_worst, verdict
 from bench.tables import Row, ratio
 
 HEADLINE = "unsorted sum 30x256x256 into 4"
@@ -59,8 +59,15 @@ def time_assignments(trial: Trial) -> None:
 
 
 def time_pytorch(trial: Trial) -> None:
-    ops, attention = time_ops(trial, "torch", "pytorch", "attention")
+    ops, attention = time_ops(trial, "torch", "pytorch", "forced-attention")
     judge_mean("PyTorch", ops, 1.0)
-    for title, rows in (("PyTorch", ops), ("attention", attention)):
+    for title, rows in (("PyTorch", ops), ("forced attention", attention)):
         judge_each(f"{title}: at most 2x the baseline", rows, lambda row: ratio(row) <= 2)
         judge_against_mode(title, rows)
+
+
+def time_attention(trial: Trial) -> None:
+    (rows,) = time_ops(trial, "torch", "attention")
+    judge_mean("attention", rows, 1.25)
+    judge_worst("each form of attention", rows, 1.6)
+    judge_against_mode("attention", rows)

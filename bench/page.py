@@ -16,7 +16,7 @@ SLOW = 1.3
 INTRODUCTION = """detshim {detshim} on an {card}. The baseline is the same program without detshim, and a ratio below 1
     means that detshim is faster. `python3 -m bench.page` writes this page from `bench/results.json`;
     [bench/README.md](../bench/README.md) says how to measure."""
-ATTENTION = """This page does not measure attention against PyTorch's default. On Hopper, unmodified PyTorch picks
+NO_ATTENTION = """This page does not measure attention against PyTorch's default. On Hopper, unmodified PyTorch picks
     cuDNN's attention, which is faster than flash or memory-efficient attention, and detshim steers away from it. With
     few heads and long sequences, [some variants](coverage.md#pytorch) then take many times as long."""
 
@@ -27,7 +27,8 @@ def wrap(text: str, bullet: str = "") -> str:
 
 
 def blocks(results: dict[str, Any]) -> Iterator[str]:
-    tables = [(table, results["tables"][key]) for key, table in TABLES.items() if key in results["tables"]]
+    found = results["tables"]
+    tables = [(table, found[key]) for key, table in TABLES.items() if key in found]
     headlines = ["| detshim / baseline | cases | geometric mean | worst |\n|---|--:|--:|--:|"]
     slow_cases = []
     for table, recorded in tables:
@@ -43,7 +44,7 @@ def blocks(results: dict[str, Any]) -> Iterator[str]:
     yield from ("# Benchmarks", wrap(INTRODUCTION.format_map(results)), "\n".join(headlines))
     yield "## Slow cases"
     yield (f"{'These take' if slow_cases else 'No row takes'} more than {SLOW}x the baseline's time.")
-    yield from ("\n".join(wrap(text, "- ") for text in slow_cases), wrap(ATTENTION))
+    yield from ("\n".join(wrap(text, "- ") for text in slow_cases), "" if "attention" in found else wrap(NO_ATTENTION))
     for table, recorded in tables:
         yield from (f"## {table.title}", wrap(table.note.format_map(recorded)))
         yield "\n".join([table.header(), *map(table.line, recorded["rows"])])

@@ -17,6 +17,7 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "small-scatters": (programs.time_small_scatters, []),
     "ops": (ops.time_tensorflow, ["tensorflow"]),
     "pytorch": (ops.time_pytorch, ["torchvision"]),
+    "attention": (ops.time_attention, ["torchvision"]),
     "assignments": (ops.time_assignments, ["torchvision"]),
     "tuners": (steps.time_tuners, ["torchvision", "fla"]),
     "pytorch-models": (steps.time_pytorch, ["torchvision", "torch_geometric"]),

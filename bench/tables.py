@@ -30,7 +30,7 @@ def quotient(key: str = "detshim", base: str = "baseline", digits: int = 2) -> C
     """With the standard error that the differences between processes give it, where there are several."""
 
     def cell(row: Row) -> str:
-        if base not in row:
+        if any(isinstance(row.get(each, ""), str) for each in (key, base)):
             return ""
         value, pair = ratio(row, key, base), (row[key], row[base])
         if not all(isinstance(each, list) and len(each) > 1 for each in pair):
@@ -109,10 +109,23 @@ TABLES = {
     "pytorch": ops(
         "PyTorch's ops", "For `roi_align` the deterministic mode compiles a Python version, which takes minutes."
     ),
-    "attention": ops(
+    "forced-attention": ops(
         "Attention with a forced backend",
         """Every column forces the backend that the row names, with no mask and no dropout: flash attention in bfloat16,
         and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#slow-cases).""",
+    ),
+    "attention": ops(
+        "Attention",
+        """Each row is a forward and a backward pass in bfloat16, and a shape is batch x heads x length x head size. No
+        backend is forced, so the baseline is what PyTorch picks. Packed sequences go through `varlen_attn`.""",
+    )._replace(
+        columns={
+            "baseline": figure("baseline", 0),
+            "deterministic mode": figure("deterministic", 0),
+            "detshim": figure("detshim", 0),
+            "detshim / baseline": quotient(),
+            "detshim / deterministic mode": quotient(base="deterministic"),
+        }
     ),
     "assignments": ops(
         "Assignments",

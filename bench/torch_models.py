@@ -10,6 +10,8 @@ from torchvision import models
 PRECISIONS = ("float32", "autocast")
 # A model, and its loss on a fixed batch.
 Task = tuple[nn.Module, Callable[[], torch.Tensor]]
+# An op to run, and what it reads.
+Case = tuple[Callable[[], torch.Tensor], list[torch.Tensor]]
 
 
 def deeplab() -> Task:

@@ -1,6 +1,7 @@
 """One configuration of the PyTorch benchmark."""
 
 import sys
+from collections import ChainMap
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -10,13 +11,12 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
-from bench import torch_models, tuned_models
+from bench import attention, torch_models, tuned_models
 from bench.configurations import serve, wall_us
 from bench.gpu_trace import STEP_REPEATS, workers_trace
+from bench.torch_models import Case
 
 M = 1 << 20
-# What to run, and what it reads.
-Case = tuple[Callable[[], torch.Tensor], list[torch.Tensor]]
 
 
 def values(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
@@ -95,7 +95,7 @@ def regions(function: Callable[..., torch.Tensor], *options: Any) -> Case:
     return gradient(lambda x: function(x, boxes, 7, *options), values(4, 256, 64, 64), boxes)
 
 
-def attention(backend: SDPBackend, batch: int, dtype: torch.dtype) -> Case:
+def forced_attention(backend: SDPBackend, batch: int, dtype: torch.dtype) -> Case:
     with sdpa_kernel(backend):
         inputs = [values(batch, 8, 2048, 64, dtype=dtype) for _ in "qkv"]
         return gradients(functional.scaled_dot_product_attention, *inputs)
@@ -144,8 +144,8 @@ CASES: dict[str, Callable[[], Case]] = {
     ),
 }
 # Their speed follows the number of heads in a batch, which is all that runs side by side.
-ATTENTION: dict[str, Callable[[], Case]] = {
-    f"{name} attention gradient, {8 * batch} heads of 2048 x 64": partial(attention, backend, batch, dtype)
+FORCED_ATTENTION: dict[str, Callable[[], Case]] = {
+    f"{name} attention gradient, {8 * batch} heads of 2048 x 64": partial(forced_attention, backend, batch, dtype)
     for name, backend, dtype in (
         ("flash", SDPBackend.FLASH_ATTENTION, torch.bfloat16),
         ("efficient", SDPBackend.EFFICIENT_ATTENTION, torch.float32),
@@ -201,7 +201,12 @@ ASSIGNMENTS: dict[str, Callable[[], Case]] = {
     "max_unpool 32 to 64": unpool,
     "median of 4k rows of 4k": lambda: call(lambda x: x.median(1).indices, values(4096, 4096)),
 }
-TABLES = {"pytorch": CASES, "attention": ATTENTION, "assignments": ASSIGNMENTS}
+TABLES = {
+    "pytorch": CASES,
+    "forced-attention": FORCED_ATTENTION,
+    "attention": attention.CASES,
+    "assignments": ASSIGNMENTS,
+}
 
 
 @cache
@@ -234,7 +239,7 @@ def answer(request: str) -> Any:
     if verb == "roi_align" and torch.are_deterministic_algorithms_enabled():
         return {"us": "not timed"}  # That mode compiles a Python version, which takes minutes.
     try:
-        run, inputs = negation() if request == "bandwidth" else (CASES | ATTENTION | ASSIGNMENTS)[request]()
+        run, inputs = negation() if request == "bandwidth" else ChainMap(*TABLES.values())[request]()
         output = [run() for _ in range(3)][-1]
     except RuntimeError as error:
         if "deterministic" not in str(error):

@@ -52,7 +52,7 @@ class Results(unittest.TestCase):
         output = self.record(
             "--library", STAND_IN, "--tensorflow-python", other, "--processes", "2", "--kernels"
         ).stdout
-        self.assertEqual(len(self.tables()), 17)
+        self.assertEqual(len(self.tables()), 18)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]
@@ -65,27 +65,31 @@ class Results(unittest.TestCase):
             "PyTorch 9.0, at 4.0 TB/s.",
             "JAX 9.0 and TensorFlow 8.0.",
             "| fast convolutions | 2.0 | 1000.0 | 4000.0 | 510.0 | 0.51 |",
-            "| slow attention | 2.0 | 1000.0 | throws | 3060.0 | 3.06 |",
             "| JAX step | 1000 | 51000 | 1020 | 51.00 | 1.020 ± 0.000 |",
+            "| fast attention | 1000 | 4000 | 510 | 0.51 | 0.13 |",
+            "| slow attention | 1000 | throws | 3060 | 3.06 |  |",
             "| from a graph | 2.0 | 7.0 | 3.50 |",
             "| sum | 10.0 | 25.0 | 2.50 | 26.0 |",
         ):
             self.assertIn(text, page)
         self.assertEqual([row["own"] for row in self.tables()["start-up"]["rows"]], [0.02, 0.02])
         self.assertNotIn("rewrite`:**", page)
+        self.assertNotIn("does not measure attention", page)
         for text in (
             "MISSED  at most 50 ns added to a launch: 54 ns",
             "MISSED  PyTorch: at most 2x the baseline: slow pytorch",
             "met     PyTorch: no slower than the deterministic mode: every case",
             "met     each rewritten kernel at most 4x the baseline: 2.500x",
             "MISSED  each small scatter at most 3x the baseline: 3.500x",
+            "met     attention: geometric mean at most 1.25x the baseline: 1.249x",
+            "MISSED  each form of attention at most 1.6x the baseline: 3.060x",
             "    detshim: kernel 510.0",
         ):
             self.assertIn(text, output)
 
     def test_a_part_replaces_its_own_tables_and_keeps_the_others(self):
-        self.record("--part", "ops", "--part", "pytorch")
-        self.record("--part", "pytorch", STAND_IN_SCALE="2")
+        self.record("--part", "ops", "--part", "attention")
+        self.record("--part", "attention", STAND_IN_SCALE="2")
         times = {key: [row["baseline"] for row in table["rows"]] for key, table in self.tables().items()}
         self.assertEqual((times["convolutions"], times["attention"]), ([1000, 1000], [2000, 2000]))
 
