@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,8 +65,8 @@ def settings_of(text: str) -> dict[str, str]:
 class Worker:
     """A process that stays alive, so that the configurations can alternate on an otherwise idle GPU.
 
-    Its name is baseline, deterministic, detshim or rewrite, or a text of settings to run detshim with. If it
-    records, it runs under `detshim tune`.
+    Its name is baseline, deterministic, detshim, a value of DETSHIM_XLA, or a text of settings to run detshim with.
+    If it records, it runs under `detshim tune`.
     """
 
     def __init__(self, trial: Trial, framework: str, name: str, records: bool = False) -> None:
@@ -74,7 +75,9 @@ class Worker:
         env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         if name not in ("baseline", "deterministic"):
             env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": trial.library, "DETSHIM_MODE": "strict"}
-            env["DETSHIM_XLA"] = "rewrite" if name == "rewrite" else "flag"
+            env.pop("DETSHIM_XLA", None)
+        if name in ("flag", "rewrite"):
+            env["DETSHIM_XLA"] = name
         if "=" in name:
             # Strict mode could end the process at a kernel that these settings leave unfixed.
             env |= {"DETSHIM_MODE": "fix", **settings_of(name)}
@@ -134,6 +137,13 @@ def finish(workers: list[Worker]) -> None:
         worker.process.stdin.close()
     for worker in workers:
         worker.process.wait()
+
+
+@contextmanager
+def running(trial: Trial, framework: str, names: Iterable[str]) -> Iterator[list[Worker]]:
+    workers = [Worker(trial, framework, name) for name in names]
+    yield workers
+    finish(workers)
 
 
 def verdict(target: str, measured: str, met: bool) -> None:

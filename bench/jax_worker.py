@@ -50,12 +50,22 @@ def descend_once(weights: list[jax.Array], *graph: jax.Array) -> tuple[list[jax.
 
 descend = jax.jit(descend_once)
 
+
+def transformer() -> Callable[[], Any]:
+    # The tests that use this file need no Flax.
+    from bench.flax_transformer import Training
+
+    return Training().step
+
+
 CASES: dict[str, Callable[[], Callable[[], Any]]] = {
     "segment sum 2M into 4": partial(scatter, "add", 2 * M, 1, 4),
     "segment sum 1M x 64 into 50k": partial(scatter, "add", M, 64, 50_000),
     "segment sum 64k x 512 into 30k": partial(scatter, "add", M // 16, 512, 30_000),
     "assignment 256k x 64 into 5k": partial(scatter, "set", M // 4, 64, 5000),
     "JAX step": lambda: GraphNetwork().step,
+    "JAX step, width 100": lambda: GraphNetwork(width=100).step,
+    "Flax step": transformer,
 }
 
 

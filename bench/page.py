@@ -28,7 +28,7 @@ def wrap(text: str, bullet: str = "") -> str:
 
 def blocks(results: dict[str, Any]) -> Iterator[str]:
     found = results["tables"]
-    tables = [(table, found[key]) for key, table in TABLES.items() if key in found]
+    tables = [(table.fitted_to(found[key]["rows"]), found[key]) for key, table in TABLES.items() if key in found]
     headlines = ["| detshim / baseline | cases | geometric mean | worst |\n|---|--:|--:|--:|"]
     slow_cases = []
     for table, recorded in tables:

@@ -22,7 +22,7 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "tuners": (steps.time_tuners, ["torchvision", "fla"]),
     "pytorch-models": (steps.time_pytorch, ["torchvision", "torch_geometric"]),
     "models": (steps.time_tensorflow, ["tensorflow"]),
-    "xla": (steps.time_xla, ["jax", "tensorflow"]),
+    "xla": (steps.time_xla, ["jax", "flax", "optax"]),
     "start-up": (programs.time_start_up, ["tensorflow"]),
     "inspection": (programs.time_inspection, ["torchvision"]),
     "scan": (programs.time_scans, []),

@@ -3,10 +3,26 @@
 import tempfile
 from collections.abc import Iterator
 
-from bench.configurations import NOISE, Trial, Worker, finish, judge_each, judge_worst, time_rounds, verdict, warm_up
+from bench.configurations import (
+    NOISE,
+    Trial,
+    Worker,
+    finish,
+    judge_each,
+    judge_worst,
+    running,
+    time_rounds,
+    verdict,
+    warm_up,
+)
 from bench.tables import Row, Table, quotient, ratio
 
 STEP_SECONDS = 0.5
+COMPARED = ("baseline", "detshim")
+
+
+def listed(trial: Trial, worker: Worker, request: str) -> list[str]:
+    return [name for name in worker.ask(request) if trial.only in name]
 
 
 def time_steps(trial: Trial, framework: str, key: str) -> list[Row]:
@@ -63,23 +79,40 @@ def time_tuners(trial: Trial) -> None:
         verdict(f"a step {title} at most {most}x the timed one", f"{worst:.3f}x at worst", worst <= most)
 
 
-def time_xla(trial: Trial) -> None:
+def xla_rows(trial: Trial, has_tensorflow: bool) -> Iterator[Row]:
     # XLA's flag is too far behind to need more than one process.
-    names = ("detshim", *("baseline", "rewrite") * trial.processes)
-    keras, jax = ([Worker(trial, framework, name) for name in names] for framework in ("tensorflow", "jax"))
-    for worker in keras:
-        worker.send("step Keras")
-    cases = jax[0].ask("list")
-    warm_up(jax, cases)
-    for worker in keras:
-        worker.receive()
-    rows = [{"name": name, **time_rounds(jax, name, STEP_SECONDS / 5)} for name in cases]
-    rows.append({"name": "Keras step", **time_rounds(keras, "step Keras", STEP_SECONDS)})
-    releases = f"{trial.release('jax')} and {trial.release('tensorflow')}"
-    reported = trial.results.report("xla", rows, framework=releases, processes=trial.processes)
-    finish(keras + jax)
-    wide = [row for row in reported if " x " in row["name"]]
-    judge_each("rewritten wide scatters ahead of XLA's flag", wide, lambda row: max(row["rewrite"]) < row["detshim"][0])
-    for row in reported:
-        if row["name"].endswith(" step"):
+    configurations = ("flag", *(*COMPARED, "rewrite") * trial.processes)
+    with running(trial, "jax", configurations) as workers:
+        names = listed(trial, workers[0], "list")
+        scatters = [name for name in names if " step" not in name]
+        warm_up(workers, scatters)
+        yield from ({"name": name, **time_rounds(workers, name, STEP_SECONDS / 5)} for name in scatters)
+    steps = [(name, "jax", name) for name in names if name not in scatters]
+    if has_tensorflow and trial.only in "Keras step":
+        steps.append(("Keras step", "tensorflow", "step Keras"))
+    # XLA gives no memory back, so each step has processes of its own.
+    for name, framework, request in steps:
+        with running(trial, framework, configurations) as workers:
+            warm_up([worker for worker in workers if worker.name != "baseline"], [request])
+            # Only these choose their kernels by timing. On a busy GPU they would choose worse, and flatter detshim.
+            for baseline in (worker for worker in workers if worker.name == "baseline"):
+                baseline.ask(request)
+            yield {"name": name, **time_rounds(workers, request, STEP_SECONDS)}
+
+
+def time_xla(trial: Trial) -> None:
+    releases = f"{trial.release('jax')} with Flax {trial.version('flax')}"
+    if has_tensorflow := bool(trial.version("tensorflow")):
+        releases += f", and {trial.release('tensorflow')}"
+    else:
+        print(f"\nThe Keras step is skipped: {trial.tensorflow_python} does not have tensorflow.")
+    rows = trial.results.report("xla", xla_rows(trial, has_tensorflow), framework=releases, processes=trial.processes)
+    scatters = [row for row in rows if " step" not in row["name"]]
+    judge_each("no scatter slower than under XLA's flag", scatters, lambda row: ratio(row, base="flag") <= NOISE)
+    wide = [row for row in scatters if " x " in row["name"]]
+    judge_each("rewritten wide scatters ahead of XLA's flag", wide, lambda row: max(row["rewrite"]) < row["flag"][0])
+    for row in rows:
+        if row not in scatters:
+            judge_worst(f"the {row['name']} by default", [row], 1.15)
+        if row["name"] in ("JAX step", "Keras step"):
             judge_worst(f"the rewritten {row['name']}", [row], 1.1, key="rewrite")

@@ -49,12 +49,19 @@ class Table(NamedTuple):
     method: str = ""
     why_slow: str = ""
     headlines: tuple[tuple[str, str], ...] = (("", "detshim"),)  # what follows the title, and the key of its figure
+    remarks: tuple[tuple[str, str], ...] = ()  # a row's name, and what the note gains if that row is there
 
     def header(self) -> str:
         return f"| {' | '.join([self.subject, *self.columns])} |\n|---|{'--:|' * len(self.columns)}"
 
     def line(self, row: Row) -> str:
         return f"| {' | '.join([row['name'], *(cell(row) for cell in self.columns.values())])} |"
+
+    def fitted_to(self, rows: list[Row]) -> "Table":
+        """Says nothing of what these rows lack."""
+        columns = {heading: cell for heading, cell in self.columns.items() if any(map(cell, rows))}
+        remarks = [text for name, text in self.remarks if any(row["name"] == name for row in rows)]
+        return self._replace(columns=columns, note=" ".join([self.note, *remarks]))
 
 
 def ops(title: str, note: str = "", why_slow: str = "") -> Table:
@@ -192,17 +199,23 @@ TABLES = {
         "wall time, µs",
         {
             "baseline": figure("baseline", 0),
-            "flag": figure("detshim", 0),
+            "default": figure("detshim", 0),
+            "flag": figure("flag", 0),
             "rewrite": figure("rewrite", 0),
-            "flag / baseline": quotient(),
+            "default / baseline": quotient(),
+            "flag / baseline": quotient("flag"),
             "rewrite / baseline": quotient("rewrite", digits=3),
         },
-        """{framework}. Flag and rewrite are [the values of `DETSHIM_XLA`](rewriter.md#xla). Processes for each
-        configuration: {processes}, but one for the flag. The JAX step is a graph network with 500,000 edges. The Keras
-        step is a default `fit` step of a model that is nearly all embedding.""",
+        """{framework}. The columns follow [the value of `DETSHIM_XLA`](rewriter.md#xla). Processes for each
+        configuration: {processes}, but one where a ratio has no ±.""",
         WALL_TIME,
         "XLA's determinism flag, which detshim adds by default, is very slow for wide scatters.",
         ((", by default", "detshim"), (", with `DETSHIM_XLA=rewrite`", "rewrite")),
+        (
+            ("JAX step", "The JAX step is a graph network of width 128 with 500,000 edges."),
+            ("Flax step", "The Flax step is a transformer with 4 layers of width 512, on 8 x 512 tokens in float32."),
+            ("Keras step", "The Keras step is a default `fit` step of a model that is nearly all embedding."),
+        ),
     ),
     "launches": Table(
         "Launches",

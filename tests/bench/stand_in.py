@@ -27,7 +27,8 @@ def answer(request, module, configuration):
     us = US[env("DETSHIM_MODE"), env("DETSHIM_DISABLE")] * int(env("STAND_IN_SCALE", 1))
     verb, _, name = request.partition(" ")
     if module == "bench.jax_worker":
-        return ["sum 8 x 8", "JAX step"] if verb == "list" else us * (50 if env("DETSHIM_XLA") == "flag" else 1)
+        factor = {"flag": 50, "rewrite": 1, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
+        return ["sum 8 x 8", "JAX step"] if verb == "list" else us * factor
     if verb == "list":
         return ["model"] if name == "steps" else [f"{speed} {name}" for speed in ("fast", "slow")]
     if verb in ("step", "kernels"):
@@ -66,4 +67,7 @@ elif arguments[1] == "bench.version":
 else:
     assert is_preloaded == (arguments[-1] not in ("baseline", "deterministic"))
     for line in sys.stdin:
+        if env("STAND_IN_LOG"):
+            with open(env("STAND_IN_LOG"), "a") as log:
+                print(json.dumps([os.getpid(), arguments[-1], line.strip()]), file=log)
         print(json.dumps(answer(line.strip(), arguments[1], arguments[-1])), flush=True)

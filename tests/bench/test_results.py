@@ -40,6 +40,12 @@ class Results(unittest.TestCase):
     def tables(self):
         return json.loads(self.file.read_text())["tables"]
 
+    def requests(self, *arguments):
+        """Each as its process, configuration and text."""
+        log = self.build / "requests"
+        self.record(*arguments, STAND_IN_LOG=str(log))
+        return [json.loads(line) for line in log.read_text().splitlines()]
+
     def generate(self, *arguments):
         return module("page", "--results", self.file, "--page", self.page, *arguments)
 
@@ -61,13 +67,13 @@ class Results(unittest.TestCase):
             "detshim 1.2.3 on an NVIDIA A1.",
             "| PyTorch's ops | 2 | 1.25 | 3.06 |",
             "**PyTorch's ops:** slow pytorch (3.06x).",
-            "**XLA, by default:** sum 8 x 8 (51.00x); JAX step (51.00x).",
+            "**XLA, by default:** sum 8 x 8 (2.04x); JAX step (2.04x).",
             "PyTorch 9.0, at 4.0 TB/s.",
-            "JAX 9.0 and TensorFlow 8.0.",
+            "JAX 9.0 with Flax 9.0, and TensorFlow 8.0.",
             "| fast convolutions | 2.0 | 1000.0 | 4000.0 | 510.0 | 0.51 |",
-            "| JAX step | 1000 | 51000 | 1020 | 51.00 | 1.020 ± 0.000 |",
             "| fast attention | 1000 | 4000 | 510 | 0.51 | 0.13 |",
             "| slow attention | 1000 | throws | 3060 | 3.06 |  |",
+            "| JAX step | 1000 | 2040 | 51000 | 1020 | 2.04 ± 0.00 | 51.00 | 1.020 ± 0.000 |",
             "| from a graph | 2.0 | 7.0 | 3.50 |",
             "| sum | 10.0 | 25.0 | 2.50 | 26.0 |",
         ):
@@ -83,6 +89,8 @@ class Results(unittest.TestCase):
             "MISSED  each small scatter at most 3x the baseline: 3.500x",
             "met     attention: geometric mean at most 1.25x the baseline: 1.249x",
             "MISSED  each form of attention at most 1.6x the baseline: 3.060x",
+            "MISSED  the JAX step by default at most 1.15x the baseline: 2.040x",
+            "met     no scatter slower than under XLA's flag: every case",
             "    detshim: kernel 510.0",
         ):
             self.assertIn(text, output)
@@ -102,6 +110,19 @@ class Results(unittest.TestCase):
         result = self.record(*parts, STAND_IN_LACKS="jax", STAND_IN_CARD="NVIDIA B2")
         self.assertIn("does not have jax", result.stdout)
         self.assertEqual(self.tables(), {})
+
+    def test_xla_without_tensorflow_has_no_keras_step(self):
+        output = self.record("--part", "xla", "--processes", "1", STAND_IN_LACKS="tensorflow").stdout
+        self.assertIn("The Keras step is skipped", output)
+        self.generate()
+        self.assertIn("The JAX step is", self.page.read_text())
+        self.assertNotRegex(self.page.read_text(), "Keras|TensorFlow")
+
+    def test_xla_tunes_each_baseline_after_the_others_have_compiled(self):
+        requests = self.requests("--part", "xla", "--processes", "2")
+        names = [name for _, name, text in requests if text == "JAX step"]
+        self.assertEqual(sorted(names[:5]), ["detshim", "detshim", "flag", "rewrite", "rewrite"])
+        self.assertEqual(names[5:7], ["baseline"] * 2)
 
     def test_what_would_spoil_a_file_is_refused_before_any_timing(self):
         self.record("--part", "launches")
