@@ -73,6 +73,8 @@ class Worker:
         self.name = name
         env = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
         env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        # Otherwise its place follows whether the process has used torch.compile, and kernels are compiled twice.
+        env.setdefault("TRITON_CACHE_DIR", str(trial.build / "bench/triton-cache"))
         if name not in ("baseline", "deterministic"):
             env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": trial.library, "DETSHIM_MODE": "strict"}
             env.pop("DETSHIM_XLA", None)

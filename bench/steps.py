@@ -58,12 +58,21 @@ def time_tensorflow(trial: Trial) -> None:
 def time_tuners(trial: Trial) -> None:
     with tempfile.TemporaryDirectory() as folder:
         lock = f"DETSHIM_LOCK={folder}/detshim.lock"
-        workers = {key: Worker(trial, "torch", key) for key in ("baseline", "detshim")}
+        workers = {key: Worker(trial, "torch", key) for key in COMPARED}
         workers["timed"] = Worker(trial, "torch", "DETSHIM_DISABLE=torch.compile.choice,triton.choice")
         recorder = Worker(trial, "torch", lock, records=True)
-        names = [name for name in recorder.ask("list tuners") if trial.only in name]
-        steps = [f"step {name}" for name in names]
-        warm_up([*workers.values(), recorder], steps)
+        # The rule times nothing, so it can share the GPU with the process that fills the cache.
+        with running(trial, "torch", ["baseline"]) as (compiler,):
+            names = listed(trial, recorder, "list tuners")
+            steps = [f"step {name}" for name in names]
+            for name in names:
+                compiler.send(f"compile {name}")
+            warm_up([workers["detshim"]], steps)
+            for _ in names:
+                compiler.receive()
+        # One at a time, so that their tuners have an idle GPU, and find what the one before has compiled.
+        for worker in (workers["baseline"], workers["timed"], recorder):
+            warm_up([worker], steps)
         finish([recorder])
         workers["locked"] = Worker(trial, "torch", f"DETSHIM_MODE=strict {lock}")
         warm_up([workers["locked"]], steps)

@@ -153,7 +153,8 @@ TABLES = {
         """{framework}. The models are in `bench/tuned_models.py`. Timed is detshim with the tuners left alone, by rule
         is [its default](tuning.md), and locked replays what `detshim tune` recorded.""",
         """A tuned model's GPU time is summed as an op's, and is the mean of three medians of 5 steps. Each column is
-        one process.""",
+        one process. They share the caches of Triton and `torch.compile`, and the baseline tunes first, so the others
+        may find its winners there.""",
         headlines=(),
     ),
     "rewritten": Table(

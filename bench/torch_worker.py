@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
-from bench import attention, torch_models, tuned_models
+from bench import attention, torch_models, triton_cache, tuned_models
 from bench.configurations import serve, wall_us
 from bench.gpu_trace import STEP_REPEATS, workers_trace
 from bench.torch_models import Case
@@ -232,6 +232,9 @@ def answer(request: str) -> Any:
     if verb == "list":
         tuned = [f"{model}, autocast" for model in tuned_models.MODELS]
         return list({**TABLES, "steps": step_names(), "tuners": tuned}[name])
+    if verb == "compile":
+        # torch.compile uses all cores by itself.
+        return None if "GPT" in name else triton_cache.fill(training_step(name))
     if verb == "step":
         return wall_us(training_step(name), lambda _: torch.cuda.synchronize())
     if verb == "kernels":

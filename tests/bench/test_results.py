@@ -124,6 +124,14 @@ class Results(unittest.TestCase):
         self.assertEqual(sorted(names[:5]), ["detshim", "detshim", "flag", "rewrite", "rewrite"])
         self.assertEqual(names[5:7], ["baseline"] * 2)
 
+    def test_tuners_time_one_after_another_once_the_cache_is_filled(self):
+        requests = self.requests("--part", "tuners")
+        turns = [(process, text.split()[0]) for process, name, text in requests if name != "detshim"]
+        turns = [turn for turn in turns if turn[1] in ("compile", "step")]
+        self.assertEqual([verb for _, verb in turns], ["compile"] * 2 + ["step"] * 8)
+        self.assertEqual(turns[::2], turns[1::2])
+        self.assertEqual(len(set(turns)), 5)
+
     def test_what_would_spoil_a_file_is_refused_before_any_timing(self):
         self.record("--part", "launches")
         before = self.file.read_text()
