@@ -21,6 +21,7 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "assignments": (ops.time_assignments, ["torchvision"]),
     "tuners": (steps.time_tuners, ["torchvision", "fla"]),
     "pytorch-models": (steps.time_pytorch, ["torchvision", "torch_geometric"]),
+    "language-models": (steps.time_language_models, ["torchvision", "transformers", "peft"]),
     "models": (steps.time_tensorflow, ["tensorflow"]),
     "xla": (steps.time_xla, ["jax", "flax", "optax"]),
     "start-up": (programs.time_start_up, ["tensorflow"]),
@@ -58,8 +59,8 @@ def main() -> None:
     )
     options = parser.parse_args()
     parts = dict.fromkeys(options.part or (["ops"] if options.only else PARTS))
-    if options.variant and not {"models", "pytorch-models"} & set(parts):
-        parser.error("--variant needs --part models or --part pytorch-models")
+    if options.variant and not {"models", "pytorch-models", "language-models"} & set(parts):
+        parser.error("--variant needs --part models, pytorch-models or language-models")
     if options.only and options.results:
         parser.error("--results records whole tables, so it cannot go with --only")
     trial = Trial(

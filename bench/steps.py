@@ -1,7 +1,7 @@
 """Times whole training steps."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bench.configurations import (
     NOISE,
@@ -9,6 +9,7 @@ from bench.configurations import (
     Worker,
     finish,
     judge_each,
+    judge_mean,
     judge_worst,
     running,
     time_rounds,
@@ -25,24 +26,59 @@ def listed(trial: Trial, worker: Worker, request: str) -> list[str]:
     return [name for name in worker.ask(request) if trial.only in name]
 
 
-def time_steps(trial: Trial, framework: str, key: str) -> list[Row]:
-    workers = [Worker(trial, framework, name) for name in ("baseline", "detshim", *trial.variants) * trial.processes]
-    names = [name for name in workers[0].ask("list steps") if trial.only in name]
-    warm_up(workers, [f"step {name}" for name in names])
-    walls = [{"name": name, **time_rounds(workers, f"step {name}", STEP_SECONDS)} for name in names]
+def gpu_times(workers: list[Worker], name: str) -> Row:
+    """Tracing slows launches down for good, so these workers give no wall time afterwards."""
+    return {f"{worker.name}_gpu": worker.ask(f"kernels {name}")["us"] for worker in workers}
 
-    # Tracing slows launches down, so it comes after all wall times.
-    def rows() -> Iterator[Row]:
-        for wall in walls:
-            gpu = {f"{worker.name}_gpu": worker.ask(f"kernels {wall['name']}")["us"] for worker in workers[:2]}
-            yield {field: wall[field] for field in ("name", "baseline", "detshim")} | gpu
 
-    reported = trial.results.report(key, rows(), framework=trial.release(framework), processes=trial.processes)
+def report_steps(trial: Trial, key: str, rows: Iterable[Row], releases: str) -> list[Row]:
+    with_variants = []
+
+    def without_variants() -> Iterator[Row]:
+        for row in rows:
+            with_variants.append(row)
+            yield {field: value for field, value in row.items() if field not in trial.variants}
+
+    reported = trial.results.report(key, without_variants(), framework=releases, processes=trial.processes)
     if trial.variants:
         table = Table("", "wall time / baseline", {each: quotient(each, digits=3) for each in trial.variants})
-        print(table.header(), *map(table.line, walls), "", sep="\n")
-    finish(workers)
+        print(table.header(), *map(table.line, with_variants), "", sep="\n")
     return reported
+
+
+def time_steps(trial: Trial, framework: str, key: str) -> list[Row]:
+    with running(trial, framework, (*COMPARED, *trial.variants) * trial.processes) as workers:
+        names = listed(trial, workers[0], "list steps")
+        warm_up(workers, [f"step {name}" for name in names])
+        walls: list[Row] = [{"name": name, **time_rounds(workers, f"step {name}", STEP_SECONDS)} for name in names]
+        rows = (wall | gpu_times(workers[:2], wall["name"]) for wall in walls)
+        return report_steps(trial, key, rows, trial.release(framework))
+
+
+def time_large_step(groups: list[list[Worker]], tracers: list[Worker], name: str) -> Row:
+    """The GPU holds only a few such models, so the groups take turns. Each has one process of each configuration."""
+    row: Row = {"name": name}
+    for group in groups:
+        warm_up(group, [f"step {name}"])
+        for configuration, times in time_rounds(group, f"step {name}", STEP_SECONDS).items():
+            row.setdefault(configuration, []).extend(times)
+        warm_up(group, ["free"])
+    warm_up(tracers, [f"kernels {name}"])
+    row |= gpu_times(tracers, name)
+    warm_up(tracers, ["free"])
+    return row
+
+
+def time_language_models(trial: Trial) -> None:
+    group = (*COMPARED, *trial.variants)
+    with running(trial, "torch", group * trial.processes) as workers, running(trial, "torch", COMPARED) as tracers:
+        warm_up(workers + tracers, ["list language-models"])
+        groups = [workers[start : start + len(group)] for start in range(0, len(workers), len(group))]
+        steps = (time_large_step(groups, tracers, name) for name in listed(trial, workers[0], "list language-models"))
+        releases = f"{trial.release('torch')} and Transformers {trial.version('transformers')}"
+        rows = report_steps(trial, "language-models", steps, releases)
+    judge_mean("language models", rows, 1.03)
+    judge_worst("each language model's step", rows, 1.05)
 
 
 def time_pytorch(trial: Trial) -> None:

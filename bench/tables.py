@@ -195,6 +195,13 @@ TABLES = {
         In the rows that say learning it is 1e-4, and Mask R-CNN's shapes change from step to step, so cuDNN keeps
         making plans. Each baseline process then takes another course, which widens the error.""",
     ),
+    "language-models": steps(
+        "Language models",
+        """The models are in `bench/language_models.py`, and train with Adam at a learning rate of 0. The Llama has 1.1
+        billion parameters and takes 4,096 tokens, of which the mask hides a quarter. LoRA has rank 16 on every linear
+        layer. The mixture is a Mixtral of 1.0 billion parameters that sends each of 2 x 4,096 tokens to 4 of 16
+        experts. GPT-2 has 12 layers and takes 16 x 1,024 tokens. Pairs of processes take turns to hold a model.""",
+    )._replace(why_slow=""),
     "xla": Table(
         "XLA",
         "wall time, µs",

@@ -1,5 +1,6 @@
 """One configuration of the PyTorch benchmark."""
 
+import gc
 import sys
 from collections import ChainMap
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
-from bench import attention, torch_models, triton_cache, tuned_models
+from bench import attention, language_models, torch_models, triton_cache, tuned_models
 from bench.configurations import serve, wall_us
 from bench.gpu_trace import STEP_REPEATS, workers_trace
 from bench.torch_models import Case
@@ -213,8 +214,15 @@ TABLES = {
 def training_step(name: str) -> Callable[[], torch.Tensor]:
     model, precision, *is_learning = name.split(", ")
     # With weights that stand still, Mask R-CNN's shapes are the same for each configuration.
-    make = (torch_models.MODELS | tuned_models.MODELS)[model]
+    make = (torch_models.MODELS | tuned_models.MODELS | language_models.MODELS)[model]
     return torch_models.Training(make, precision, rate=1e-4 if is_learning else 0.0).step
+
+
+def free_models() -> None:
+    training_step.cache_clear()
+    torch.compiler.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def step_names() -> list[str]:
@@ -229,9 +237,13 @@ def negation() -> Case:
 
 def answer(request: str) -> Any:
     verb, _, name = request.partition(" ")
+    if request == "list language-models":
+        return language_models.step_names()
     if verb == "list":
         tuned = [f"{model}, autocast" for model in tuned_models.MODELS]
         return list({**TABLES, "steps": step_names(), "tuners": tuned}[name])
+    if verb == "free":
+        return free_models()
     if verb == "compile":
         # torch.compile uses all cores by itself.
         return None if "GPT" in name else triton_cache.fill(training_step(name))

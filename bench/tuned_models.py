@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -9,16 +10,29 @@ from torch.nn import functional
 
 from bench.torch_models import Task
 
-WORDS, BATCH, LENGTH, WIDTH, HEADS = 8192, 16, 1024, 512, 8
+# One layer's attention: its weights and its function.
+Mixer = tuple[nn.Module, Callable[[torch.Tensor], torch.Tensor]]
 
 
-def language_model(mixer: Callable[[], tuple[nn.Module, Callable[[torch.Tensor], torch.Tensor]]]) -> Task:
-    """`mixer` makes one layer's attention: its weights and its function."""
-    weights, mixers = zip(*(mixer() for _ in range(2)), strict=True)
-    feeds = [nn.Sequential(nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)) for _ in mixers]
-    norms = [nn.LayerNorm(WIDTH) for _ in range(2 * len(mixers) + 1)]
-    embed, predict = nn.Embedding(WORDS, WIDTH), nn.Linear(WIDTH, WORDS, bias=False)
-    words = torch.randint(WORDS, [BATCH, LENGTH])
+class Size(NamedTuple):
+    words: int
+    batch: int
+    length: int
+    width: int
+    heads: int
+    layers: int
+
+
+SMALL = Size(words=8192, batch=16, length=1024, width=512, heads=8, layers=2)
+
+
+def language_model(mixer: Callable[[Size], Mixer], size: Size) -> Task:
+    width = size.width
+    weights, mixers = zip(*(mixer(size) for _ in range(size.layers)), strict=True)
+    feeds = [nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)) for _ in mixers]
+    norms = [nn.LayerNorm(width) for _ in range(2 * len(mixers) + 1)]
+    embed, predict = nn.Embedding(size.words, width), nn.Linear(width, size.words, bias=False)
+    words = torch.randint(size.words, [size.batch, size.length])
 
     def loss() -> torch.Tensor:
         x = embed(words)
@@ -30,30 +44,30 @@ def language_model(mixer: Callable[[], tuple[nn.Module, Callable[[torch.Tensor],
     return nn.ModuleList([*weights, *feeds, *norms, embed, predict]), loss
 
 
-def attention() -> tuple[nn.Module, Callable[[torch.Tensor], torch.Tensor]]:
-    split, join = layers = nn.ModuleList([nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)])
+def attention(size: Size) -> Mixer:
+    split, join = layers = nn.ModuleList([nn.Linear(size.width, 3 * size.width), nn.Linear(size.width, size.width)])
 
     def mix(x: torch.Tensor) -> torch.Tensor:
-        parts = split(x).view(BATCH, LENGTH, 3, HEADS, -1).permute(2, 0, 3, 1, 4)
+        parts = split(x).view(size.batch, size.length, 3, size.heads, -1).permute(2, 0, 3, 1, 4)
         return join(functional.scaled_dot_product_attention(*parts, is_causal=True).transpose(1, 2).flatten(2))
 
     return layers, mix
 
 
-def linear_attention() -> tuple[nn.Module, Callable[[torch.Tensor], torch.Tensor]]:
+def linear_attention(size: Size) -> Mixer:
     from fla.layers import GatedLinearAttention
 
-    layer = GatedLinearAttention(hidden_size=WIDTH, num_heads=4)
+    layer = GatedLinearAttention(hidden_size=size.width, num_heads=4)
     return layer, lambda x: layer(x)[0]
 
 
-def gpt(mode: str) -> Task:
-    model, loss = language_model(attention)
+def gpt(mode: str, size: Size = SMALL) -> Task:
+    model, loss = language_model(attention, size)
     return model, torch.compile(loss, mode=mode)
 
 
 MODELS: dict[str, Callable[[], Task]] = {
     "compiled GPT": partial(gpt, "default"),
     "GPT with max-autotune": partial(gpt, "max-autotune"),
-    "gated linear attention": partial(language_model, linear_attention),
+    "gated linear attention": partial(language_model, linear_attention, SMALL),
 }

@@ -29,7 +29,7 @@ def answer(request, module, configuration):
     if module == "bench.jax_worker":
         factor = {"flag": 50, "rewrite": 1, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
         return ["sum 8 x 8", "JAX step"] if verb == "list" else us * factor
-    if verb == "compile":
+    if verb in ("free", "compile"):
         return None
     if verb == "list":
         return ["model"] if name == "steps" else [f"{speed} {name}" for speed in ("fast", "slow")]

@@ -58,7 +58,7 @@ class Results(unittest.TestCase):
         output = self.record(
             "--library", STAND_IN, "--tensorflow-python", other, "--processes", "2", "--kernels"
         ).stdout
-        self.assertEqual(len(self.tables()), 18)
+        self.assertEqual(len(self.tables()), 19)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]
@@ -74,6 +74,7 @@ class Results(unittest.TestCase):
             "| fast attention | 1000 | 4000 | 510 | 0.51 | 0.13 |",
             "| slow attention | 1000 | throws | 3060 | 3.06 |  |",
             "| JAX step | 1000 | 2040 | 51000 | 1020 | 2.04 ± 0.00 | 51.00 | 1.020 ± 0.000 |",
+            "| fast language-models | 1000 (1000 to 1000) | 1020 (1020 to 1020) | 1.020 ± 0.000 | 500 | 510 | 1.020 |",
             "| from a graph | 2.0 | 7.0 | 3.50 |",
             "| sum | 10.0 | 25.0 | 2.50 | 26.0 |",
         ):
@@ -89,6 +90,8 @@ class Results(unittest.TestCase):
             "MISSED  each small scatter at most 3x the baseline: 3.500x",
             "met     attention: geometric mean at most 1.25x the baseline: 1.249x",
             "MISSED  each form of attention at most 1.6x the baseline: 3.060x",
+            "met     language models: geometric mean at most 1.03x the baseline: 1.020x",
+            "met     each language model's step at most 1.05x the baseline: 1.020x",
             "MISSED  the JAX step by default at most 1.15x the baseline: 2.040x",
             "met     no scatter slower than under XLA's flag: every case",
             "    detshim: kernel 510.0",
@@ -123,6 +126,21 @@ class Results(unittest.TestCase):
         names = [name for _, name, text in requests if text == "JAX step"]
         self.assertEqual(sorted(names[:5]), ["detshim", "detshim", "flag", "rewrite", "rewrite"])
         self.assertEqual(names[5:7], ["baseline"] * 2)
+
+    def test_only_two_processes_hold_a_language_model_at_once(self):
+        holders, traced, most = set(), set(), 0
+        for process, _, request in self.requests("--part", "language-models", "--processes", "3"):
+            verb = request.split()[0]
+            if verb == "free":
+                holders.remove(process)
+            elif verb != "list":
+                holders.add(process)
+            if verb == "kernels":
+                traced.add(process)
+            self.assertFalse(verb == "step" and process in traced)
+            most = max(most, len(holders))
+        self.assertEqual(most, 2)
+        self.assertEqual([len(row["detshim"]) for row in self.tables()["language-models"]["rows"]], [3, 3])
 
     def test_tuners_time_one_after_another_once_the_cache_is_filled(self):
         requests = self.requests("--part", "tuners")
