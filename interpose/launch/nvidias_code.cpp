@@ -10,10 +10,9 @@
 namespace detshim {
 namespace {
 
-constexpr std::array kLibraries{"libcublas",     "libcudnn",        "libcudss",    "libcufft",
-                                "libcurand",     "libcusolver",     "libcusparse", "libcutensor",
-                                "libcustatevec", "libcudensitymat", "libnpp",      "libnvblas",
-                                "libnvcomp",     "libnvinfer",      "libnvjpeg",   "libnvoptix"};
+constexpr std::array kLibraries{"cublas",   "cudnn",    "cudss",      "cufft",        "curand", "cusolver",
+                                "cusparse", "cutensor", "custatevec", "cudensitymat", "npp",    "nvblas",
+                                "nvcomp",   "nvinfer",  "nvjpeg",     "nvoptix"};
 
 // Only the libraries' own host code has these: their settings' names, and one of cuDNN's namespaces.
 constexpr std::array kMarks{"CUBLAS_LOGDEST_DBG", "CUBLASLT_LOG_MASK",    "CUSOLVERDN_LOG_MASK",
@@ -41,8 +40,15 @@ bool has_mark_beside_fatbins(const Module& module) {
 
 }  // namespace
 
-bool is_nvidias_library(std::string_view name) {
-  return std::ranges::any_of(kLibraries, [name](const char* start) { return name.starts_with(start); });
+bool is_nvidias_kernel(std::string_view symbol, std::string_view library, const std::string& path) {
+  const auto is_library = [library](std::string_view name) {
+    return library.starts_with("lib") && library.substr(3).starts_with(name);
+  };
+  const auto is_in_symbol = [symbol](std::string_view name) {
+    return symbol.find(name) != std::string_view::npos;
+  };
+  return std::ranges::any_of(kLibraries, is_library) ||
+         (std::ranges::any_of(kLibraries, is_in_symbol) && holds_nvidias_library(path));
 }
 
 bool holds_nvidias_library(const std::string& path) {

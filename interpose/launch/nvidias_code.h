@@ -5,11 +5,10 @@
 
 namespace detshim {
 
-// By a shared object's file name.
-bool is_nvidias_library(std::string_view name);
+// Whether its library's name says so, or its own name in a module that holds such a library.
+bool is_nvidias_kernel(std::string_view symbol, std::string_view library, const std::string& path);
 
-// Whether one of them is linked into the module at `path`. Their kernels' names do not tell them from its
-// own.
+// Whether one of them is linked into the module at `path`. Some of their kernels have names like any other.
 bool holds_nvidias_library(const std::string& path);
 
 }  // namespace detshim

@@ -42,7 +42,7 @@ Rewritten patch(const Kernel& kernel, const Examination& examination, ptx::Scope
 
 Rewritten rewrite(const Kernel& kernel, const Examination& examination, ptx::Scope scope) {
   if (family_of(kernel.symbol).starts_with("nccl")) throw Declined("NCCL's kernels wait on other GPUs");
-  if (is_nvidias_library(examination.library))
+  if (is_nvidias_kernel(kernel.symbol, examination.library, examination.library_path))
     throw Declined("the code of NVIDIA's libraries may not be changed");
   for (const std::string& text : examination.ptx()) {
     const ptx::Module module(text);

@@ -116,10 +116,8 @@ Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, 
   CUmodule module = nullptr;
   check(cu.ModuleLoadData(&module, cubin.data()), "load it");
   check(cu.ModuleGetFunction(&loaded.function, module, code.name.c_str()), "load it");
-  // A patch would fault, or overwrite another warp's registers, if the driver had built anything else from
-  // it.
-  if (code.patched_registers > 0 &&
-      attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_NUM_REGS) != code.patched_registers)
+  // With fewer, a patch would fault or overwrite another warp's registers.
+  if (attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_NUM_REGS) < code.patched_registers)
     throw Declined("the driver did not load it as it was patched");
   const int most =
       static_cast<int>(shared_limit) - attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

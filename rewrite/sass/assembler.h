@@ -27,6 +27,7 @@ struct Predicate {
 };
 inline constexpr Predicate kAlways{kTruePredicate};
 
+// NOLINTBEGIN(*-explicit-constructor): an operand is written as the register or the number itself.
 struct Value {
   Value(Register from) : bits(from.number), is_register(true) {}
   Value(std::uint32_t constant) : bits(constant), is_register(false) {}
@@ -34,14 +35,15 @@ struct Value {
   std::uint32_t bits;
   bool is_register;
 };
+// NOLINTEND(*-explicit-constructor)
 
 enum class Relation : std::uint8_t {
   less = 1,
-  equal,
-  at_most,
-  greater,
-  unequal,
-  at_least,
+  equal = 2,
+  at_most = 3,
+  greater = 4,
+  unequal = 5,
+  at_least = 6,
   unequal_or_nan = 13
 };
 

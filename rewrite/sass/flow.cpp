@@ -75,7 +75,7 @@ class Explorer {
   void leave_out_fallback(std::size_t index) {
     const Decoded atomic(words_[index]);
     if (atomic.guard || atomic.tests.empty()) return;
-    while (++index < words_.size() && !is_target_[index]) {
+    for (++index; index < words_.size() && !is_target_[index]; ++index) {
       const Decoded later(words_[index]);
       if (transfers_control(later.word) && later.guard && later.guard->predicate == atomic.tests[0])
         words_[index] = later.word.with(12, 3, kTruePredicate);

@@ -168,22 +168,27 @@ class Outliner {
     return decoded.offset + static_cast<int>(index->constant);
   }
 
+  void add_address(int offset) {
+    if (offset % 8 + instruction().bytes > 8) throw Declined("it reads two addresses at once");
+    outline_.addresses[at_] = offset;
+    const Address address = cubin_.address_at(offset / 8 * 8);
+    if (!address.is_function) variables_.emplace(address.symbol, address);
+    for (int part = 0; part < instruction().result.count; ++part) {
+      const bool is_pointer = !address.is_function && offset % 8 + part == 0;
+      add("mov.b64", {result(part), is_pointer ? std::string(address.symbol) : "%other"});
+    }
+  }
+
   void add_constant() {
     const int bank = bits(54, 5);
     const auto offset = offset_in(step(), bank);
-    if (bank != kParameterBank && bank != kCompilersBank && (bank != kAddressBank || !offset))
+    if (bank == kAddressBank && offset) return add_address(*offset);
+    if (bank != kParameterBank && bank != kCompilersBank)
       throw Declined("it reads __constant__ variables, of which a patched kernel would have a copy");
-    if (bank == kAddressBank && *offset % 8 + instruction().bytes > 8)
-      throw Declined("it reads two addresses at once");
-    sees_other_spaces_ = sees_other_spaces_ || (bank == kParameterBank && offset && *offset >= kWindows[0] &&
-                                                *offset < kWindows[1]);
-    if (bank == kAddressBank) outline_.addresses[at_] = *offset;
+    if (bank == kParameterBank && offset && *offset >= kWindows[0] && *offset < kWindows[1])
+      sees_other_spaces_ = true;
     for (int part = 0; part < instruction().result.count; ++part) {
-      if (bank == kAddressBank && (*offset + 4 * part) % 8 == 0) {
-        const Address address = cubin_.address_at(*offset + 4 * part);
-        if (!address.is_function) variables_.emplace(address.symbol, address);
-        add("mov.b64", {result(part), address.is_function ? "%other" : std::string(address.symbol)});
-      } else if (bank == kParameterBank && offset) {
+      if (bank == kParameterBank && offset) {
         add_parameter(result(part), *offset + 4 * part - cubin_.parameters_offset);
       } else {
         const bool may_be_pointer = part == 0 && instruction().result.count > 1;
@@ -338,7 +343,7 @@ class Outliner {
     }
   }
 
-  std::string special_register() {
+  const char* special_register() {
     const int number = bits(72, 8);
     sees_other_spaces_ = sees_other_spaces_ || number == kSharedWindow;
     return number >= 0x20 && number <= 0x23 ? "%tid" : number == 0 ? "%laneid" : "%other";

@@ -1,4 +1,5 @@
 // Whose code is rewritten, and by which back end.
+#include "base/text.h"
 #include "rewrite/sass/patcher.h"
 #include "tests/hooks/run_probe.h"
 
@@ -51,6 +52,13 @@ BOOST_FIXTURE_TEST_CASE(nvidias_libraries_are_left_as_they_are, WithoutPtx) {
               "NVIDIA's libraries may not be changed");
   }
   CHECK_HAS(probe(loaded + "enter libstatic_user.so", patching(registers)).err, "linked into its file");
+  CHECK_HAS(probe(kContext + kRewritable + "enter libstatic_user.so").err, "rewritten        1");
+  const std::string named = kContext + "load " +
+                            folder.write("named.ptx", replaced(read_file(DETSHIM_SELF_TEST_PTX),
+                                                               kRewritableSymbol, "cusparse_sum")) +
+                            " name cusparse_sum ";
+  CHECK_HAS(probe(named + "enter libuser12.so").err, "rewritten        1");
+  CHECK_HAS(probe(named + "enter libstatic_user.so").err, "NVIDIA's libraries may not be changed");
 }
 
 }  // namespace detshim::test
