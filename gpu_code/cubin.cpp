@@ -19,9 +19,8 @@ std::string_view after(std::string_view prefix, std::string_view name) {
 }
 
 void mark_kernels(const Cubin& cubin, const Elf64_Shdr& table, Functions& functions) {
-  const Bytes symbols = cubin.content(table);
-  for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
-    const auto symbol = read_at<Elf64_Sym>(symbols, at, "a symbol");
+  for (std::size_t index = 0; index * sizeof(Elf64_Sym) < table.sh_size; ++index) {
+    const Elf64_Sym symbol = cubin.symbol(table, index);
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & kEntryPoint)) continue;
     const auto function = functions.find(cubin.text(table.sh_link, symbol.st_name));
     if (function != functions.end()) function->second.is_kernel = true;
@@ -37,7 +36,7 @@ void add_callees(const Cubin& cubin, const Elf64_Shdr& table, Functions& functio
   const std::size_t step = table.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
   for (std::size_t at = 0; at < relocations.size(); at += step) {
     const std::size_t index = ELF64_R_SYM(read_at<Elf64_Rel>(relocations, at, "a relocation").r_info);
-    const auto symbol = read_at<Elf64_Sym>(cubin.content(symbols), index * sizeof(Elf64_Sym), "a symbol");
+    const Elf64_Sym symbol = cubin.symbol(symbols, index);
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {
       caller->second.callees.push_back(cubin.text(symbols.sh_link, symbol.st_name));
     }
@@ -80,8 +79,9 @@ std::vector<std::string> variables_in_cubin(Bytes bytes) {
   const Cubin cubin(bytes);
   std::vector<std::string> names;
   const auto table = std::ranges::find(cubin.sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
-  for (std::size_t at = 0; table != cubin.sections.end() && at < table->sh_size; at += sizeof(Elf64_Sym)) {
-    const auto symbol = read_at<Elf64_Sym>(cubin.content(*table), at, "a symbol");
+  for (std::size_t index = 0; table != cubin.sections.end() && index * sizeof(Elf64_Sym) < table->sh_size;
+       ++index) {
+    const Elf64_Sym symbol = cubin.symbol(*table, index);
     if (symbol.st_size > 0 && symbol.st_shndx < cubin.sections.size() &&
         cubin.name(cubin.section(symbol.st_shndx)).starts_with(".nv.global"))
       names.emplace_back(cubin.text(table->sh_link, symbol.st_name));

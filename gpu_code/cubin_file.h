@@ -31,6 +31,10 @@ class Cubin {
   }
   [[nodiscard]] std::string_view name(const Elf64_Shdr& of) const { return text(names_, of.sh_name); }
 
+  [[nodiscard]] Elf64_Sym symbol(const Elf64_Shdr& table, std::size_t index) const {
+    return read_at<Elf64_Sym>(content(table), index * sizeof(Elf64_Sym), "a symbol");
+  }
+
   [[nodiscard]] std::string_view text(std::size_t table, std::size_t offset) const {
     const Bytes strings = content(section(table));
     slice(strings, offset, 1, "a name");

@@ -68,13 +68,19 @@ struct Deferral {
   bool blocks_wait = false;            // for each other, so as many must fit on the GPU as of the original
 };
 
-// The size of the narrowest of its sums in global memory.
-inline unsigned narrowest_sum_of(const Deferral& plan) {
-  unsigned bytes = sizeof(double);
+// Of its sums in global memory, narrowest first.
+inline std::set<DType> sum_types_of(const Deferral& plan) {
+  std::set<DType> types;
   for (const auto& [index, change] : plan.changes) {
-    if (change.global) bytes = std::min<unsigned>(bytes, size_of(*change.global));
+    if (change.global) types.insert(*change.global);
   }
-  return bytes;
+  return types;
+}
+
+// In bytes.
+inline unsigned narrowest_sum_of(const Deferral& plan) {
+  const std::set<DType> types = sum_types_of(plan);
+  return size_of(types.empty() ? DType::f64 : *types.begin());
 }
 
 // Where an instruction that has a window goes in global memory, and how many bytes it moves there.

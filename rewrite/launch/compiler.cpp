@@ -9,6 +9,7 @@
 #include "base/declined.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "rewrite/launch/registers.h"
 #include "runtime/driver.h"
 
 namespace detshim::rewriter {
@@ -20,12 +21,7 @@ int attribute_of(CUfunction function, CUfunction_attribute which) {
   return value;
 }
 
-// A multiprocessor has four banks of registers, which it hands out eight to a thread.
-constexpr int kRegistersInBank = 16384;
-
-unsigned registers_of(CUfunction function) {
-  return (std::max(attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), 32) + 7) / 8 * 8;
-}
+int registers_of(CUfunction function) { return attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS); }
 
 // Every block size of the original must stay launchable.
 unsigned launchable_registers(CUfunction original) {
@@ -38,8 +34,7 @@ unsigned launchable_registers(CUfunction original) {
 // takes a directive, because a kernel's own overrule the compiler's option.
 std::string limit_if_light(CUfunction original, unsigned vector_log2, bool is_grouped) {
   constexpr int kForFullOccupancy = 32;
-  if (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) > kForFullOccupancy - 4 || vector_log2 > 2)
-    return "";
+  if (registers_of(original) > kForFullOccupancy - 4 || vector_log2 > 2) return "";
   const int for_held_sums = vector_log2 == 2 ? 48 : 40;
   return formatted(".maxnreg {}\n", is_grouped ? for_held_sums : kForFullOccupancy);
 }
@@ -99,8 +94,8 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
   const unsigned target = architecture_of(current_device()) + (code.suffix == 'a'   ? kThisArchitectureOnly
                                                                : code.suffix == 'f' ? kThisFamilyOnly
                                                                                     : 0);
-  const unsigned registers =
-      std::min(launchable_registers(original), code.blocks_wait ? registers_of(original) : UINT_MAX);
+  const unsigned registers = std::min(launchable_registers(original),
+                                      code.blocks_wait ? registers_taken(registers_of(original)) : UINT_MAX);
   const std::string ptx = replaced(text, kMoreDirectives,
                                    code.blocks_wait ? formatted(".maxnreg {}\n", registers)
                                                     : limit_if_light(original, code.vector_log2, is_grouped));
@@ -116,13 +111,13 @@ Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, 
   CUmodule module = nullptr;
   check(cu.ModuleLoadData(&module, cubin.data()), "load it");
   check(cu.ModuleGetFunction(&loaded.function, module, code.name.c_str()), "load it");
+  const int registers = registers_of(loaded.function);
   // With fewer, a patch would fault or overwrite another warp's registers.
-  if (attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_NUM_REGS) < code.patched_registers)
-    throw Declined("the driver did not load it as it was patched");
+  if (registers < code.patched_registers) throw Declined("the driver did not load it as it was patched");
   const int most =
       static_cast<int>(shared_limit) - attribute_of(loaded.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   loaded.most_shared_bytes = most;
-  loaded.warps_in_multiprocessor = kRegistersInBank / kWarp / registers_of(loaded.function) * 4;
+  loaded.warps_in_multiprocessor = warps_that_fit(registers);
   check(cu.FuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
         "set it up");
   for (const auto which :

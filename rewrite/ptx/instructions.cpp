@@ -72,10 +72,9 @@ bool is_streamed(const Line& line) {
 class Writer {
  public:
   explicit Writer(const Deferral& plan, unsigned vector_log2 = 0, bool tests_windows = true)
-      : plan_(plan), vector_log2_(vector_log2), tests_windows_(tests_windows) {
+      : plan_(plan), vector_log2_(vector_log2), tests_windows_(tests_windows), types_(sum_types_of(plan)) {
     for (const auto& [index, change] : plan.changes) {
       if (!change.global) continue;
-      types_.insert(*change.global);
       reads_back_ = reads_back_ || !change.is_update();
       reads_back_in_race_ = reads_back_in_race_ || (!change.is_update() && change.races_global);
     }
@@ -363,7 +362,7 @@ class Writer {
   const Deferral& plan_;
   unsigned vector_log2_;
   bool tests_windows_;
-  std::set<DType> types_;  // of the sums in global memory
+  std::set<DType> types_;
   bool reads_back_ = false;
   bool reads_back_in_race_ = false;
 };

@@ -197,10 +197,9 @@ int Assembler::branch(int target) {
   return here() - 1;
 }
 
-int Assembler::call(Register link, int target) {
+int Assembler::call(Register link) {
   move(link, static_cast<std::uint32_t>((here() + 2) * sizeof(Word)));
   emit(made_of(kConstantForm | kCallRelative, 0, 0, 0, 0x3c00000), Timing::quick);
-  aim(here() - 1, target);
   return here() - 1;
 }
 

@@ -115,7 +115,7 @@ class Assembler {
 
   // These return their own place, for `aim`.
   int branch(int target = 0);
-  int call(Register link, int target);
+  int call(Register link);
   void aim(int branch, int target);
   void return_to(Register pair);
   void pad();

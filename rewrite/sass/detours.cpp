@@ -79,11 +79,8 @@ class Detours {
         room_(cubin, flow),
         in_{room_.first_register},
         out_(cubin.words(), room_.barrier, room_.descriptor),
-        routines_(out_, in_, cubin.extra_offset(), variant.is_metered ? narrowest_sum_of(plan) : 0) {
-    for (const auto& [line, change] : plan.changes) {
-      if (change.global) types_.insert(*change.global);
-    }
-  }
+        routines_(out_, in_, cubin.extra_offset(), variant.is_metered ? narrowest_sum_of(plan) : 0),
+        types_(sum_types_of(plan)) {}
 
   Patch patch() {
     for (const int index : room_.unguarded)
@@ -266,7 +263,7 @@ class Detours {
   Scratch in_;
   Assembler out_;
   Routines routines_;
-  std::set<DType> types_;  // of the sums
+  std::set<DType> types_;
   Patch patch_{};
 };
 

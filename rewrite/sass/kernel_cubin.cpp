@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/arithmetic.h"
 #include "base/declined.h"
 #include "base/formatted.h"
+#include "rewrite/launch/registers.h"
 
 namespace detshim::sass {
 namespace {
@@ -45,8 +45,7 @@ constexpr char kAddresses[] = ".nv.constant4";
 constexpr char kAddressRelocations[] = ".rela.nv.constant4";
 constexpr char kTables[] = ".nv.global.init";
 
-constexpr int kWholeAddress = 2;          // a relocation's type
-constexpr int kParametersOffset = 0x210;  // after what the driver provides, on whose places a patch counts
+constexpr int kWholeAddress = 2;  // a relocation's type
 constexpr std::size_t kMostParameterBytes = 4096;
 
 template <class T>
@@ -76,11 +75,10 @@ Declined unknown_attribute(int id) {
   return Declined{formatted("it has an attribute that detshim does not know, {:#x}", id)};
 }
 
-// Four banks of 16,384 registers, each of which a warp takes eight to a thread.
 void check_block_fits(std::span<const std::uint32_t> block, int registers) {
   std::int64_t threads = 1;
   for (const std::uint32_t size : block) threads = std::min<std::int64_t>(threads * size, 1024);
-  if (ceil_div(threads, 4 * kWarp) * kWarp * aligned(registers, 8) > 16384)
+  if (ceil_div(threads, kWarp) > rewriter::warps_that_fit(registers))
     throw Declined("its block would no longer fit in the registers");
 }
 
@@ -104,7 +102,7 @@ KernelCubin::KernelCubin(Bytes cubin, std::string_view kernel)
 }
 
 Elf64_Sym KernelCubin::symbol_at(std::size_t index) const {
-  return read_at<Elf64_Sym>(cubin_.content(cubin_.section(symbols_)), index * sizeof(Elf64_Sym), "a symbol");
+  return cubin_.symbol(cubin_.section(symbols_), index);
 }
 
 std::size_t KernelCubin::section_named(std::string_view name) const {
@@ -142,14 +140,15 @@ void KernelCubin::read_attributes() {
   });
   const Bytes info = content_of(formatted(".nv.info.{}", kernel_));
   parameters = parameters_in(info);
-  for_each_attribute(info, [this](const Attribute& attribute) {
+  int offset = 0;
+  for_each_attribute(info, [&](const Attribute& attribute) {
     if (attribute.header.id == kBranchTargets) read_branch_targets(attribute.payload);
     if (attribute.header.id != kParametersPlace) return;
-    parameters_offset = read_at<std::uint16_t>(attribute.payload, 4, "the parameters' place");
+    offset = read_at<std::uint16_t>(attribute.payload, 4, "the parameters' place");
     parameter_bytes_ = read_at<std::uint16_t>(attribute.payload, 6, "the parameters' place");
   });
-  if (registers == 0 || parameters_offset != kParametersOffset ||
-      content_of(formatted(".nv.constant0.{}", kernel_)).size() != parameters_offset + parameter_bytes_)
+  if (registers == 0 || offset != kParametersOffset ||
+      content_of(formatted(".nv.constant0.{}", kernel_)).size() != kParametersOffset + parameter_bytes_)
     throw Declined("it has no parameters, or they are laid out in a way that detshim does not know");
 }
 
@@ -182,7 +181,7 @@ Address KernelCubin::address_at(int offset) const {
 }
 
 int KernelCubin::extra_offset() const {
-  return parameters_offset + static_cast<int>(aligned(parameter_bytes_, 8));
+  return kParametersOffset + static_cast<int>(aligned(parameter_bytes_, 8));
 }
 
 // Sections and symbols keep their order, and get new numbers.
@@ -193,7 +192,7 @@ class KernelCubin::Writer {
         cubin_(from.cubin_),
         patch_(patch),
         name_(name),
-        all_bytes_(from.extra_offset() - from.parameters_offset + patch.extra_bytes) {
+        all_bytes_(from.extra_offset() - kParametersOffset + patch.extra_bytes) {
     if (all_bytes_ > kMostParameterBytes) throw Declined("it has no room for one more parameter");
     choose_sections();
     choose_symbols();
@@ -290,7 +289,7 @@ class KernelCubin::Writer {
     const Bytes old = cubin_.content(section);
     if (name.starts_with(".text.")) return bytes_of(patch_.code);
     if (name.starts_with(".nv.constant0."))
-      return std::string(old).append(from_.parameters_offset + all_bytes_ - old.size(), '\0');
+      return std::string(old).append(kParametersOffset + all_bytes_ - old.size(), '\0');
     if (name == ".nv.info") return common_attributes(old);
     if (name.starts_with(".nv.info.")) return own_attributes(old);
     if (name == ".nv.callgraph") return calls(old);
@@ -350,7 +349,7 @@ class KernelCubin::Writer {
 
   [[nodiscard]] std::vector<std::uint32_t> extra_parameter() const {
     constexpr std::uint32_t kInConstantBank = 0x1f000;
-    const auto offset = static_cast<std::uint32_t>(from_.extra_offset() - from_.parameters_offset);
+    const auto offset = static_cast<std::uint32_t>(from_.extra_offset() - kParametersOffset);
     return {0, static_cast<std::uint32_t>(from_.parameters.size()) | offset << 16,
             static_cast<std::uint32_t>(patch_.extra_bytes) << 18 | kInConstantBank};
   }
@@ -363,8 +362,7 @@ class KernelCubin::Writer {
       case kParametersSize: header.value = all_bytes_; return;
       case kParametersPlace:
         if (words.empty() || !symbols_.contains(words[0])) throw unknown_attribute(header.id);
-        words = {symbols_.at(words[0]),
-                 static_cast<std::uint32_t>(all_bytes_ << 16 | from_.parameters_offset)};
+        words = {symbols_.at(words[0]), static_cast<std::uint32_t>(all_bytes_ << 16 | kParametersOffset)};
         return;
       case kExterns:
         std::erase_if(words, [this](std::uint32_t symbol) { return !symbols_.contains(symbol); });

@@ -15,6 +15,9 @@ inline constexpr int kParameterBank = 0;
 inline constexpr int kCompilersBank = 2;
 inline constexpr int kAddressBank = 4;
 
+// In their bank, after what the driver provides, on whose places a patch counts.
+inline constexpr int kParametersOffset = 0x210;
+
 // What the driver puts into a word of the address bank.
 struct Address {
   std::string_view symbol;
@@ -46,7 +49,6 @@ class KernelCubin {
 
   Bytes code;
   int registers = 0;
-  int parameters_offset = 0;
   std::vector<ParameterPlace> parameters;
   std::multimap<int, int> branch_targets;  // of its indirect branches, as instructions
 

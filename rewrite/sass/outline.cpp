@@ -1,5 +1,7 @@
 #include "rewrite/sass/outline.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 #include <set>
 
@@ -18,11 +20,7 @@ constexpr std::array kWindows{0x18, 0x28};  // where the parameter bank has such
 
 std::string name_for(int name) { return formatted("%v{}", name); }
 
-std::string listed(const Texts& texts) {
-  std::string list;
-  for (const std::string& text : texts) list.append(list.empty() ? "" : ", ").append(text);
-  return list;
-}
+std::string listed(const Texts& texts) { return formatted("{}", fmt::join(texts, ", ")); }
 
 std::string as_vector(const Texts& texts) { return texts.size() == 1 ? texts[0] : "{" + listed(texts) + "}"; }
 
@@ -189,7 +187,7 @@ class Outliner {
       sees_other_spaces_ = true;
     for (int part = 0; part < instruction().result.count; ++part) {
       if (bank == kParameterBank && offset) {
-        add_parameter(result(part), *offset + 4 * part - cubin_.parameters_offset);
+        add_parameter(result(part), *offset + 4 * part - kParametersOffset);
       } else {
         const bool may_be_pointer = part == 0 && instruction().result.count > 1;
         add(may_be_pointer ? "ld.param.b64" : "ld.param.b32", {result(part), "[" + all_inputs()[0] + "]"});

@@ -9,12 +9,6 @@ namespace detshim::sass {
 using rewriter::Failure;
 using rewriter::Job;
 
-namespace {
-
-unsigned size_log2_of(DType type) { return std::countr_zero(static_cast<unsigned>(size_of(type))); }
-
-}  // namespace
-
 // The job starts the parameter.
 void Routines::load_field(Register to, std::size_t offset, int bytes) {
   out_.load_parameter(to, extra_ + static_cast<int>(offset), bytes);
@@ -29,7 +23,7 @@ void Routines::fail(Predicate lanes, Failure why) {
 
 // Job::tag_of and Job::first_slot.
 void Routines::find_first_slot(DType type) {
-  const unsigned page_log2 = rewriter::kPageLog2 + size_log2_of(type);
+  const unsigned page_log2 = rewriter::kPageLog2 + ceil_log2(size_of(type));
   out_.shift_pair_right(in_.tag, in_.address, page_log2);
   out_.shift_right(in_.tag + 1, in_.address + 1, page_log2);
   load_field(in_.spare, offsetof(Job, launch_id) + 4);
@@ -58,7 +52,7 @@ void Routines::load_tag() {
 void Routines::find_cell(DType type) {
   load_field(in_.spare, offsetof(Job, cells), 8);
   out_.multiply_add(in_.spare, in_.slot, sizeof(rewriter::Word) * rewriter::kPageCells, in_.spare);
-  out_.logic(in_.held, in_.address, (rewriter::kPageCells - 1) << size_log2_of(type), kZero, kA & kB);
+  out_.logic(in_.held, in_.address, (rewriter::kPageCells - 1) << ceil_log2(size_of(type)), kZero, kA & kB);
   out_.multiply_add(in_.spare, in_.held, sizeof(rewriter::Word) / size_of(type), in_.spare);
 }
 
@@ -84,7 +78,7 @@ void Routines::meter(DType type) {
   out_.test_pairs_equal(kFound, in_.spare, in_.address, kWanted);
   load_field(in_.spare, kMeter + offsetof(Meter, bytes));
   out_.test(kFound, offset, Relation::less, in_.spare, kFound);
-  out_.shift_right(offset, offset, std::countr_zero(meter_step_));
+  out_.shift_right(offset, offset, ceil_log2(meter_step_));
   load_field(in_.spare, kMeter + offsetof(Meter, readings), 8);
   out_.multiply_add(in_.spare, offset, sizeof(Meter::Reading), in_.spare);
   out_.load_descriptor();

@@ -64,7 +64,7 @@ class Routines {
  private:
   enum class Task : std::uint8_t { deposit, search, discard };
 
-  void call(Task task, DType type) { calls_[{task, type}].push_back(out_.call(in_.link, 0)); }
+  void call(Task task, DType type) { calls_[{task, type}].push_back(out_.call(in_.link)); }
   void load_field(Register to, std::size_t offset, int bytes = 4);
   void find_first_slot(DType type);
   void load_tag();
