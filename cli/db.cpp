@@ -38,7 +38,7 @@ nlohmann::ordered_json json_of(const Signature& signature) {
 
 nlohmann::ordered_json json_of(const Replacement& replacement) {
   auto options = nlohmann::ordered_json::object();
-  for (const auto& [name, values] : replacement.options) options[name] = std::vector(values);
+  for (const OptionSpec& option : replacement.options) options[option.name] = std::vector(option.values);
   std::vector<const char*> required;
   std::vector<const char*> optional;
   for (const ArgumentSpec& spec : replacement.arguments) {

@@ -51,7 +51,7 @@ inline constexpr auto kLibraryVariables = std::to_array<LibraryVariable>({
     // With buffers of one size, it does not matter which of them another stream has taken. PyTorch reads this
     // too, but gives each stream a workspace of its own.
     {"CUBLAS_WORKSPACE_CONFIG", Pinning::on_read, kBlasWorkspaceSteering, {":4096:8", ":16:8"}, "libcublas"},
-    // PyTorch then prefers flash attention, whose gradient has a remedy, to cuDNN's.
+    // PyTorch then prefers flash attention, whose gradient has a remedy on every GPU, to cuDNN's.
     {"TORCH_CUDNN_SDPA_DEPRIORITIZED", Pinning::on_read, kAttentionSteering, {"1"}, "libc10", true},
     // A ring's order follows from the topology alone, unlike that of a sum inside a switch. Every reader gets
     // the same answer: frameworks link NCCL in, and its plugins must agree with it.

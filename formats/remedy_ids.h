@@ -10,6 +10,7 @@ namespace detshim {
 // clang-format off
 #define DETSHIM_REMEDY_IDS(X) \
   X(kConvolutionSteering, "cudnn.convolution", "picks a deterministic cuDNN convolution, without timing") \
+  X(kCudnnAttention, "cudnn.attention", "replaces the gradient of cuDNN's attention on Hopper, or picks cuDNN's deterministic one") \
   X(kMaxPoolSteering, "cudnn.max_pool", "turns on cuDNN's deterministic max pooling") \
   X(kCtcSteering, "cudnn.ctc", "picks cuDNN's deterministic CTC loss") \
   X(kSamplerSteering, "cudnn.sampler", "replaces the input gradient of cuDNN's spatial sampler") \
@@ -21,7 +22,7 @@ namespace detshim {
   X(kBlasWorkspaceSteering, "cublas.workspace", "gives cuBLAS workspaces of one size") \
   X(kSparseSteering, "cusparse.product", "picks cuSPARSE's deterministic SpMV and SpMM") \
   X(kCollectiveSteering, "nccl.algorithm", "has NCCL sum in a ring") \
-  X(kAttentionSteering, "torch.attention.choice", "has PyTorch prefer flash attention to cuDNN's") \
+  X(kAttentionSteering, "torch.attention.choice", "has PyTorch prefer flash attention to cuDNN's, where that has no remedy") \
   X(kCompileSteering, "torch.compile.choice", "has `torch.compile` choose without timing") \
   X(kCompiledAssignments, "torch.assign.compiled", "has `torch.compile` leave assignments at indices to PyTorch's kernels") \
   X(kTunableSteering, "torch.tunable", "keeps TunableOp from timing, and from reading the winners of earlier runs") \

@@ -15,6 +15,7 @@ namespace detshim {
 struct OptionSpec {
   const char* name;
   std::initializer_list<const char*> values;
+  bool is_optional = false;
 };
 
 // Values of one kind that are read from each launch.

@@ -174,6 +174,7 @@ Field read_field(const toml::node& node, const std::vector<std::set<std::size_t>
 void read_options(const toml::table& options, Signature& signature) {
   allow_keys(options, "option", names_in(signature.replacement->options));
   for (const OptionSpec& spec : signature.replacement->options) {
+    if (spec.is_optional && !options.contains(spec.name)) continue;
     const toml::node& node = required(options, spec.name);
     for (const std::string& value : possible_values(node, signature.pattern)) {
       one_of(node, spec.name, value, {spec.values.begin(), spec.values.end()});
@@ -207,7 +208,7 @@ void read_redirect(const toml::table& table, Replacements replacements, Signatur
   if (const toml::node* harmless = table.get("harmless")) {
     signature.harmless = expect<bool>(*harmless, "'harmless'", "true or false").get();
   }
-  if (!std::empty(signature.replacement->options) || table.contains("options"))
+  if (!std::ranges::all_of(signature.replacement->options, &OptionSpec::is_optional) || table.contains("options"))
     read_options(table_of(required(table, "options"), "'options'"), signature);
   if (std::empty(signature.replacement->arguments) && !table.contains("arguments")) return;
 

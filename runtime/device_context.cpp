@@ -20,7 +20,8 @@ DeviceContext::DeviceContext(std::size_t scratch_limit)
     : shared_limit_(
           std::max(attribute_of_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN), 48 << 10)),
       multiprocessors_(attribute_of_gpu(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
-      kernels_(shared_limit_),
+      architecture_(architecture_of(current_device())),
+      kernels_(architecture_, shared_limit_),
       scratch_(scratch_limit) {
   check(driver().CtxGetId(nullptr, &id_), "identify a context");
   // Some of the kernels can assert. After such a load the next launch waits for every stream, so it must not

@@ -22,6 +22,7 @@ class DeviceContext {
   // The most shared memory that a block can have.
   [[nodiscard]] std::int64_t shared_limit() const { return shared_limit_; }
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
+  [[nodiscard]] int architecture() const { return architecture_; }
 
   // Never the same for two contexts.
   [[nodiscard]] unsigned long long id() const { return id_; }
@@ -29,6 +30,7 @@ class DeviceContext {
  private:
   int shared_limit_;
   int multiprocessors_;
+  int architecture_;
   OwnKernels kernels_;
   ScratchArena scratch_;
   unsigned long long id_ = 0;

@@ -83,6 +83,7 @@ namespace detshim {
   X(StreamGetCtx, 9020)                         \
   X(StreamGetId, 12000)                         \
   X(StreamSynchronize, 2000)                    \
+  X(TensorMapEncodeTiled, 12000)                \
   X(ThreadExchangeStreamCaptureMode, 10010)     \
   X(UserObjectCreate, 11030)
 // clang-format on

@@ -23,16 +23,17 @@ void throw_if_built_for_newer_driver(CUresult status) {
 }
 
 // The driver keeps the names.
-std::map<std::string_view, CUfunction> load_all(int shared_limit) {
+std::map<std::string_view, CUfunction> load_all(int architecture, int shared_limit) {
   const Driver& cu = driver();
   const char* const action = "load detshim's kernels";
   std::map<std::string_view, CUfunction> kernels;
   for (const auto& [file, image] : kernel_images()) {
+    if (file.ends_with(".sm_90a.fatbin") && architecture != 90) continue;
     CUmodule module = nullptr;
     const CUresult status = cu.ModuleLoadData(&module, image.data());  // NOLINT(*-stringview-data-usage)
     if (status != CUDA_SUCCESS) throw_if_built_for_newer_driver(status);
     if (status == CUDA_ERROR_NO_BINARY_FOR_GPU)
-      throw DriverError(status, no_code_for(architecture_of(current_device())));
+      throw DriverError(status, no_code_for(architecture));
     check(status, action);
     unsigned count = 0;
     check(cu.ModuleGetFunctionCount(&count, module), action);
@@ -53,8 +54,8 @@ std::map<std::string_view, CUfunction> load_all(int shared_limit) {
 
 }  // namespace
 
-OwnKernels::OwnKernels(int shared_limit) {
-  const auto kernels = load_all(shared_limit);
+OwnKernels::OwnKernels(int architecture, int shared_limit) {
+  const auto kernels = load_all(architecture, shared_limit);
   slots_.resize(std::bit_ceil(2 * kernels.size()));
   for (const auto& [name, kernel] : kernels) {
     const std::uint64_t hash = Hash().add(name).value();

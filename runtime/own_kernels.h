@@ -17,7 +17,7 @@ class OwnKernels {
  public:
   // Loads them all into the current context. One whose name ends in "shared" may have `shared_limit` bytes of
   // shared memory.
-  explicit OwnKernels(int shared_limit);
+  OwnKernels(int architecture, int shared_limit);
 
   // Throws DriverError if there is none.
   [[nodiscard]] CUfunction find(KernelName name) const;

@@ -10,6 +10,7 @@
 #include "interpose/loader/modules.h"
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/attention.h"
 #include "interpose/steer/xla.h"
 
 namespace detshim {
@@ -18,6 +19,7 @@ namespace {
 // What `reader` gets in place of `value`, which may be null. Nothing leaves it as it is.
 std::optional<std::string> answer_for(const LibraryVariable& row, const char* value, const Module& reader) {
   if (row.pinning == Pinning::among_xla_flags) return steer_xla_flags(value, reader);
+  if (row.id == kAttentionSteering && cudnn::fixes_attention()) return std::nullopt;
   if ((value && row.is_judged_later) || count_if_left_alone(row.id)) return std::nullopt;
   count_pin(row, value ? value : row.safe[0], !value);
   return value ? std::nullopt : std::optional(row.safe[0]);

@@ -1,6 +1,7 @@
 """PyTorch's ops under detshim, beside baseline as the control."""
 
 import os
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,10 +62,7 @@ class Ops(unittest.TestCase):
         print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[-1])}")
         for name, case in fixed[0].items():
             with self.subTest(name, baseline_error=baseline[name]["error"]):
-                # Flash attention alone has other bits with no scratch.
-                follows_scratch = "FLASH" in name or "default" in name
-                self.assertEqual(len(hashes([fixed[0], fixed[2]] if follows_scratch else fixed, name)), 1)
-                self.assertEqual(len(hashes([fixed[1]], name)), 1)
+                self.assertEqual(len(hashes(fixed, name)), 1)
                 allowed = 1.5 * baseline[name]["error"] if any(part in name for part in AS_GOOD_AS_BASELINE) else 0
                 self.assertLessEqual(max(case["error"], fixed[1][name]["error"]), max(allowed, limits[case["dtype"]]))
         # Which ties vary follows the release.
@@ -75,12 +73,26 @@ class Ops(unittest.TestCase):
 
     def test_each_op_has_one_result_and_matches_float64(self):
         require("torch")
-        settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0"}, {**STRICT, "DETSHIM_VERIFY": "1"}]
-        with ThreadPoolExecutor(max(os.cpu_count() // len(settings), 1)) as pool:
-            runs = {group: pool.submit(run_all, [([CASES, group], env) for env in settings]) for group in GROUPS}
+
+        def jobs(group):
+            # Flash attention with wide heads cannot do without.
+            scratch = "96M" if group == "attention" else "0"
+            settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": scratch}, {**STRICT, "DETSHIM_VERIFY": "1"}]
+            return [([CASES, group], env) for env in settings]
+
+        with ThreadPoolExecutor(max(os.cpu_count() // 4, 1)) as pool:
+            runs = {group: pool.submit(run_all, jobs(group)) for group in GROUPS}
         for group, results in runs.items():
             with self.subTest(group):
                 self.check(group, results.result())
+
+    def test_assignments_and_ties_have_one_result_in_ten_processes(self):
+        require("torch")
+        groups = ["assignments", "compiled_assignments", "ties", "puts"]
+        with tempfile.TemporaryDirectory() as folder:
+            cold = [{"TORCHINDUCTOR_CACHE_DIR": f"{folder}/{i}", "TORCHINDUCTOR_COMPILE_THREADS": "1"} for i in range(10)]
+            reports = list(map(answer, run_all([([CASES, *groups, "--no-reference"], STRICT | env) for env in cold])))
+        self.assertEqual([name for name in reports[0] if len(hashes(reports, name)) > 1], [])
 
     def test_an_index_out_of_range_is_still_an_error(self):
         require("torch")
@@ -89,10 +101,3 @@ class Ops(unittest.TestCase):
         for result in run_all([([CASES, "out_of_range"], {**STRICT, "OUT_OF_RANGE": case}, 1) for case in cases]):
             self.assertRegex(result.stderr, "detshim.*index out of bounds")
             self.assertIn("device-side assert", result.stderr)
-
-    def test_cudnns_attention_is_reported_with_the_way_around_it(self):
-        require("torch")
-        result = run([CASES, "cudnn_attention"], PRELOAD)
-        (case,) = answer(result).values()
-        self.assertGreater(len(set(case["hashes"])), 1)
-        self.assertRegex(summary(result), r"NOT FIXED.*enable_cudnn_sdp\(False\)")

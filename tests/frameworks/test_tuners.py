@@ -1,6 +1,7 @@
 """No clock and no cache decides bits, and a lock file replays what was timed."""
 
 import os
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
@@ -40,7 +41,14 @@ class Rule(Jobs):
         """Cold caches first, and then those that the controls have filled."""
         require(framework)
         cold = [self.job(words, STRICT, f"cold{i}") for i in range(PROCESSES)]
-        results = run_all([self.job(words, {}, i) for i in range(controls)] + cold)
+        if framework == "fla":
+            # Each control would compile hundreds of candidates, one at a time.
+            fixed = run_all([self.job(["fill_cache", words[1]], {}, 0), *cold])[1:]
+            for i in range(1, controls):
+                shutil.copytree(f"{self.folder.name}/0", f"{self.folder.name}/{i}")
+            results = run_all([self.job(words, {}, i) for i in range(controls)]) + fixed
+        else:
+            results = run_all([self.job(words, {}, i) for i in range(controls)] + cold)
         results += run_all([self.job(words, STRICT, i) for i in range(controls)] + cold[:1])
         baseline = list(map(answer, results[:controls]))
         self.assertTrue([name for name in baseline[0] if len(hashes(baseline, name)) > 1], "no control varies")

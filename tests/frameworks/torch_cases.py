@@ -1,12 +1,13 @@
 """Seeded random cases of PyTorch's ops. Prints each one's hashes, and its error against the CPU in float64, as JSON.
 
-usage: torch_cases.py GROUP... [--no-reference]
+usage: torch_cases.py GROUP... [--no-reference] [--verdicts]
 """
 
 import hashlib
 import json
 import sys
 import time
+from collections import Counter
 
 import torch_assignment_cases
 import torch_image_cases
@@ -16,7 +17,14 @@ from torch_inputs import DEVICE
 GROUPS = vars(torch_assignment_cases) | vars(torch_image_cases) | vars(torch_sum_cases)
 
 
+def launches_by_row():
+    import detshim
+
+    return Counter({f"{'left' if row.can_differ else row.outcome}: {row.text}": row.times for row in detshim.report().rows})
+
+
 def outcome(dtype, run, inputs):
+    before = launches_by_row() if "--verdicts" in sys.argv else None
     inputs = [x.to(dtype) if x.is_floating_point() else x for x in inputs]
     on_device = [x.to(DEVICE) for x in inputs]
     results = [run(*on_device).cpu().double() for _ in range(3)]
@@ -24,6 +32,8 @@ def outcome(dtype, run, inputs):
         "dtype": str(dtype).removeprefix("torch."),
         "hashes": [hashlib.sha1(result.numpy().tobytes()).hexdigest() for result in results],
     }
+    if before is not None:
+        found["verdicts"] = list(launches_by_row() - before)
     if "--no-reference" not in sys.argv:
         reference = run(*(x.double() if x.is_floating_point() else x for x in inputs))
         found["error"] = float((results[0] - reference).norm() / reference.norm().clamp(min=1e-30))

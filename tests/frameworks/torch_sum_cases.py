@@ -185,10 +185,6 @@ def attention():
             yield "EFFICIENT biased", TYPES[2], gradients(efficient, 4), [*inputs, upstream]
 
 
-def cudnn_attention():
-    yield attention_case(SDPBackend.CUDNN_ATTENTION, torch.float16)
-
-
 def out_of_range():
     """This must fail as PyTorch does, so the reference is never reached."""
     rows, bad_id, alpha = map(int, os.environ["OUT_OF_RANGE"].split())

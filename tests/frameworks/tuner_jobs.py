@@ -126,6 +126,13 @@ def train(name):
     yield name, {"hashes": [hashlib.sha1(weights.tobytes()).hexdigest()], "losses": losses}
 
 
+def fill_cache(name):
+    from bench import torch_models, triton_cache, tuned_models
+
+    triton_cache.fill(torch_models.Training(tuned_models.MODELS[name], "autocast", rate=0).step)
+    return ()
+
+
 def jax_sum_and_convolution():
     import jax
 

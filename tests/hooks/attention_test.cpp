@@ -83,7 +83,7 @@ constexpr std::int64_t kOut = 0x1000;
 constexpr std::int64_t kWorkspace = 0x2000;
 
 Launch flash(unsigned heads) {
-  return Launch("void pytorch_flash::flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<...>", 648, {16, 1, heads})
+  return Launch("void pytorch_flash::flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Flash_bwd_kernel_traits<64, 128, 128, 8, 4, 4, 4, false, false, cutlass::half_t, ...>", 648, {16, 1, heads})
       .with({{"batch", 1},
              {"heads", heads},
              {"query_count", 2000},
@@ -148,10 +148,22 @@ BOOST_AUTO_TEST_CASE(flash_gets_a_part_for_each_block_that_the_gpu_has_room_for)
   BOOST_TEST(flash(1).replaced().at(0).grid[0] == 16);
 }
 
+BOOST_AUTO_TEST_CASE(flashs_parts_follow_neither_scratch_nor_a_capture) {
+  const Grid grid = flash(32).replaced().at(0).grid;
+  BOOST_TEST((flash(32).replaced(96 << 20).at(0).grid == grid));
+  BOOST_TEST((flash(32).replaced(kDefaultScratch, kCapturingStream).at(0).grid == grid));
+  BOOST_CHECK_THROW(static_cast<void>(flash(32).replaced(0)), Declined);
+}
+
+BOOST_AUTO_TEST_CASE(flashs_own_kernel_runs_for_whatever_detshims_does_not_compute) {
+  const Launch plain = flash(1).with({{"key_heads", 1}, {"width", 64}, {"query_count", 1}, {"padded_query_count", 128}, {"key_count", 1}, {"kept_share", std::bit_cast<std::int32_t>(1.0F)}});
+  BOOST_TEST(plain.replaced().empty());
+  for (const ArgumentChange& change : Changes{{"kept_share", std::bit_cast<std::int32_t>(0.9F)}, {"cap", std::bit_cast<std::int32_t>(30.0F)}, {"slopes", 16}, {"key_padding", 16}, {"key_counts", 16}, {"width", 256}, {"queries", 8}, {"packs_log_sums", 1}})
+    BOOST_TEST(plain.with({change}).replaced().size() == 1, change.name);
+}
+
 BOOST_AUTO_TEST_CASE(flash_gets_one_block_where_parts_cannot_help_or_the_layout_is_strange) {
   BOOST_TEST(flash(128).is_only_narrowed_to(flash(128).replaced()));
-  BOOST_TEST(flash(32).is_only_narrowed_to(flash(32).replaced(0)));
-  BOOST_TEST(flash(32).is_only_narrowed_to(flash(32).replaced(kDefaultScratch, kCapturingStream)));
   for (const ArgumentChange& change : Changes{{"heads", 31},
                                               {"batch", 2},
                                               {"starts", 8},

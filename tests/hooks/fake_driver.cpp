@@ -51,8 +51,9 @@ thread_local std::uintptr_t capture_end = 1;
 // A thread's variable with a destructor would keep this library from being unloaded.
 thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
-std::array<FakeKernel, 11> own_kernels{{{"detshim_zero", {16}},
+std::array<FakeKernel, 12> own_kernels{{{"detshim_zero", {16}},
                                         {"detshim_attention_parts"},
+{"detshim_attention_grad_f16_64_plain_shared"},
                                         {"detshim_sort_and_sum_f32_packed"},
                                         {"detshim_sort_by_counting"},
                                         {"detshim_page_hashes"},
@@ -278,6 +279,7 @@ int cuModuleEnumerateFunctions(FakeKernel** functions) {
   return 0;
 }
 int cuFuncLoad() { return 0; }
+int cuTensorMapEncodeTiled() { return 0; }
 
 int cuDriverGetVersion(int* version) {
   return *version = static_cast<int>(setting("FAKE_VERSION", 13000)), 0;

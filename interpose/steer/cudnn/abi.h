@@ -17,12 +17,13 @@ inline constexpr Status kNotSupportedBefore9 = 9;
 inline constexpr Status kInternalError = 4000;
 
 // NOLINTBEGIN(performance-enum-size): these are C enums, as wide as an int.
-enum DataType : int { kFloat = 0, kDouble = 1, kHalf = 2, kBfloat16 = 9 };
+enum DataType : int { kFloat = 0, kDouble = 1, kHalf = 2, kInt32 = 4, kBfloat16 = 9, kInt64 = 10 };
 enum Format : int { kChannelsFirst = 0, kChannelsLast = 1 };
-enum DescriptorType : int { kEngine = 2, kEngineConfig = 3, kKnobChoice = 7, kVariantPack = 16 };
+enum DescriptorType : int { kEngine = 2, kEngineConfig = 3, kKnobChoice = 7, kVariantPack = 16, kMatmulOptions = 18, kMatmul = 19 };
 
 enum ValueType : int {
   kTypeDataType = 1,
+  kTypeBoolean = 2,
   kTypeInt64 = 3,
   kTypeFloat = 4,
   kTypeDouble = 5,
@@ -31,10 +32,30 @@ enum ValueType : int {
   kTypeHeuristicsMode = 8,
   kTypeKnob = 9,
   kTypeNumericalNote = 11,
+  kTypePointwiseMode = 14,
   kTypeDescriptor = 15,
+  kTypeReduction = 18,
+  kTypeReordering = 20,
+  kTypeReshapeMode = 31,
+};
+
+enum PointwiseMode : int {
+  kAdd = 0,
+  kMultiply = 1,
+  kSubtract = 9,
+  kExp = 13,
+  kIdentity = 21,
+  kGreater = 302,
+  kAtLeast = 303,
+  kLess = 304,
+  kAnd = 400,
+  kIndex = 501,
+  kSelect = 601,
 };
 
 enum Attribute : int {
+  kPointwiseMode = 0,
+  kPointwiseAxis = 9,
   kConvolutionMode = 101,
   kConvolutionDilations = 102,
   kConvolutionStrides = 103,
@@ -46,28 +67,66 @@ enum Attribute : int {
   kConfigKnobs = 302,
   kPlanConfig = 401,
   kPlanWorkspaceSize = 402,
+  kPlanJson = 405,
   kKnobType = 600,
   kKnobValue = 601,
   // Each of these starts a run of six: alpha, beta, the convolution, and three tensors.
   kForwardAlpha = 700,         // w, x, y
   kDataGradientAlpha = 706,    // w, dx, dy
   kFilterGradientAlpha = 712,  // dw, x, dy
+  kPointwiseKind = 750,
+  kPointwiseX = 751,
+  kPointwiseB = 752,
+  kPointwiseY = 753,
+  kPointwiseAlpha = 754,
+  kPointwiseBeta = 755,
+  kPointwiseCondition = 758,
   kGraphOperations = 801,
+  kTensorAlignment = 900,
   kTensorDataType = 901,
   kTensorDimensions = 902,
   kTensorStrides = 903,
   kTensorVectorCount = 904,
   kTensorId = 906,
+  kTensorIsVirtual = 907,
+  kTensorIsByValue = 908,
+  kTensorReordering = 909,
+  kTensorStarts = 913,
+  kTensorStartUnit = 914,
   kPackIds = 1000,
   kPackPointers = 1001,
   kPackWorkspace = 1003,
   kEngineGraph = 1300,
   kEngineIndex = 1301,
   kEngineNumericalNotes = 1303,
+  kMatmulPrecision = 1500,
+  kMatmulA = 1520,
+  kMatmulB = 1521,
+  kMatmulC = 1522,
+  kMatmulKind = 1523,
+  kMatmulRows = 1525,
+  kMatmulColumns = 1526,
+  kMatmulDepth = 1527,
+  kReductionOperator = 1600,
+  kReductionX = 1610,
+  kReductionY = 1611,
+  kReductionKind = 1612,
+  kReshapeX = 2200,
+  kReshapeY = 2201,
+  kReshapeMode = 2202,
+  kBandX = 3000,
+  kBandKeyLengths = 3001,
+  kBandQueryLengths = 3002,
+  kBandLeft = 3003,
+  kBandRight = 3004,
+  kBandFill = 3005,
+  kBandY = 3006,
+  kBandComparison = 3007,
 };
 // NOLINTEND(performance-enum-size)
 
 inline constexpr int kTrueConvolution = 0;
+inline constexpr int kSumReduction = 0;
 inline constexpr int kFallbackHeuristics = 2;
 inline constexpr int kTensorCoreNote = 0;
 inline constexpr int kNarrowsInputsNote = 1;

@@ -1,4 +1,4 @@
-// Steers the making of convolution plans in cuDNN's backend (graph) interface. engine_choice.h has the rules.
+// Steers the making of plans in cuDNN's backend (graph) interface. engine_choice.h has the rules.
 #include <algorithm>
 #include <iterator>
 
@@ -6,6 +6,7 @@
 #include "interpose/binding/define.h"
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/attention.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/engine_order.h"
 #include "interpose/steer/cudnn/execution.h"
@@ -69,10 +70,26 @@ std::shared_ptr<Record> give_name(Descriptor name, Library::Owned config) {
   return record;
 }
 
+Status get_workspace_size(GetAttribute real, Descriptor plan, ValueType type, std::int64_t capacity,
+                          std::int64_t* count, void* values) {
+  const Status status = real(plan, kPlanWorkspaceSize, type, capacity, count, values);
+  const auto record = status == kSuccess && capacity > 0 && values ? find_record(plan) : nullptr;
+  if (record && record->attention) {
+    auto& bytes = *static_cast<std::int64_t*>(values);
+    bytes = std::max(bytes, workspace_bytes(*record->attention));
+    record->was_asked_for_workspace = true;
+  }
+  return status;
+}
+
 }  // namespace
 
 [[gnu::hot]] Status on_set_attribute(SetAttribute real, Descriptor descriptor, Attribute name, ValueType type,
                                      std::int64_t count, const void* values) {
+  if (name == kGraphOperations && type == kTypeDescriptor && count > 0 && values) {
+    record_attribute(descriptor, name, type, count, values);
+    return set_operations(real, *make_record(descriptor), {static_cast<const Descriptor*>(values), std::size_t(count)});
+  }
   const bool is_pack = is_for_a_pack(name);
   const Status status =
       is_pack ? real(descriptor, name, type, count, values)
@@ -83,15 +100,21 @@ std::shared_ptr<Record> give_name(Descriptor name, Library::Owned config) {
   } else {
     record_attribute(descriptor, name, type, count, values);
   }
+  if (name == kPlanJson) note_stored_plan(*make_record(descriptor), {static_cast<const char*>(values), std::size_t(count)});
   return status;
 }
 
 Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name, ValueType type,
                         std::int64_t capacity, std::int64_t* count, void* values) {
+  if (name == kPlanWorkspaceSize) return get_workspace_size(real, descriptor, type, capacity, count, values);
   const bool lists_engines = name == kHeuristicsResults && type == kTypeDescriptor && capacity > 0 && values;
   const auto heuristics = lists_engines ? find_record(descriptor) : nullptr;
   const auto graph = heuristics ? heuristics->child(kHeuristicsGraph) : nullptr;
   const auto convolution = convolution_in(graph.get());
+  if (graph && graph->attention) {
+    for (Descriptor config : std::span(static_cast<Descriptor*>(values), capacity))
+      make_record(config)->attributes[kHeuristicsGraph].records = {graph};
+  }
   if (!convolution || count_if_left_alone(kConvolutionSteering)) {
     return real(descriptor_behind(descriptor), name, type, capacity, count,
                 Values(type, capacity, values).data());
@@ -126,7 +149,9 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
   if (!config) return status;
   const Library& library = Library::of(real);
   plan->config_serial = config->serial;
-  plan->convolution = convolution_in(graph_of(*config).get());
+  const auto graph = graph_of(*config);
+  plan->convolution = convolution_in(graph.get());
+  plan->attention = graph ? graph->attention : nullptr;
   plan->deterministic = is_deterministic(
       library, config->descriptor,
       plan->convolution ? unmarked_engines(library.version(), plan->convolution->direction) : Engines());

@@ -6,6 +6,7 @@
 #include "interpose/launch/dispatch.h"
 #include "interpose/lock/choices.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/cudnn/attention.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/own_convolution.h"
 #include "interpose/steer/cudnn/packs.h"
@@ -29,27 +30,17 @@ std::optional<Convolution> job_for(const GraphConvolution& convolution, Descript
 
 // Runs the plan that the program passed over, with scratch as its workspace.
 bool run_on_scratch(Execute real, Handle handle, const Candidate& first, Descriptor pack) {
-  const Library& library = Library::of(real);
   bool ran = false;
   const auto run = [&](Queue& queue) {
     const auto scratch = queue.scratch(first.workspace_bytes);
     if (!scratch && first.workspace_bytes > 0) return;
-    const Bindings& data = bindings_in(pack);
-    const auto own_pack = library.create(kVariantPack);
-    const auto set = [&](Attribute name, ValueType type, std::int64_t count, const void* values) {
-      return library.set_attribute(own_pack.get(), name, type, count, values) == kSuccess;
-    };
-    void* workspace = scratch.data();
+    Bindings data = bindings_in(pack);
+    data.workspace = scratch.data();
     const Vouching vouching;
-    ran = set(kPackIds, kTypeInt64, std::ssize(data.ids), data.ids.data()) &&
-          set(kPackPointers, kTypePointer, std::ssize(data.pointers),
-              static_cast<const void*>(data.pointers.data())) &&
-          set(kPackWorkspace, kTypePointer, 1, static_cast<const void*>(&workspace)) &&
-          library.finalize(own_pack.get()) == kSuccess &&
-          real(handle, first.plan, own_pack.get()) == kSuccess;
+    ran = execute_on(real, handle, first.plan, data) == kSuccess;
   };
   try {
-    enqueue(library.stream_of(handle), run);
+    enqueue(Library::of(real).stream_of(handle), run);
   } catch (const Declined&) {
     return false;
   }
@@ -59,6 +50,7 @@ bool run_on_scratch(Execute real, Handle handle, const Candidate& first, Descrip
 [[gnu::noinline]] Status run_by_its_record(Execute real, Handle handle, Descriptor plan, Descriptor pack) {
   const auto original = [&] { return real(handle, plan, pack); };
   const auto record = find_record(plan);
+  if (record && record->attention) return run_attention(real, handle, *record, pack);
   if (!record || record->config_serial == 0) return original();
   // cuDNN does not mark its attention gradient, which varies, so only a convolution's mark is believed.
   std::optional<Vouching> vouching;

@@ -64,6 +64,8 @@ void* Bindings::operator[](std::int64_t id) const {
 [[gnu::hot]] void record_in_pack(Descriptor pack, Attribute name, std::int64_t count, const void* values) {
   if (name == kPackIds) assign(packs().at(pack).ids, values, count);
   if (name == kPackPointers) assign(packs().at(pack).pointers, values, count);
+  if (name == kPackWorkspace) packs().at(pack).workspace = *static_cast<void* const*>(values);
+  if (name > kPackWorkspace) packs().at(pack).says_more = true;
 }
 
 [[gnu::hot]] bool is_known_pack(Descriptor descriptor) { return packs().slot_of(descriptor) != nullptr; }
@@ -73,6 +75,8 @@ void* Bindings::operator[](std::int64_t id) const {
   if (Packs::Slot* slot = all.slot_of(pack)) {
     slot->bindings.ids.clear();
     slot->bindings.pointers.clear();
+    slot->bindings.workspace = nullptr;
+    slot->bindings.says_more = false;
     slot->pack.store(nullptr, std::memory_order_release);
     return true;
   }
@@ -86,6 +90,20 @@ void* Bindings::operator[](std::int64_t id) const {
 const Bindings& bindings_in(Descriptor pack) {
   const Bindings* found = packs().find(pack);
   return found ? *found : packs().none;
+}
+
+Status execute_on(Execute real, Handle handle, Descriptor plan, const Bindings& data) {
+  const Library& library = Library::of(real);
+  const auto pack = library.create(kVariantPack);
+  Status status = kSuccess;
+  const auto set = [&](Attribute name, ValueType type, std::int64_t count, const void* values) {
+    if (status == kSuccess) status = library.set_attribute(pack.get(), name, type, count, values);
+  };
+  set(kPackIds, kTypeInt64, std::ssize(data.ids), data.ids.data());
+  set(kPackPointers, kTypePointer, std::ssize(data.pointers), static_cast<const void*>(data.pointers.data()));
+  set(kPackWorkspace, kTypePointer, 1, static_cast<const void*>(&data.workspace));
+  if (status == kSuccess) status = library.finalize(pack.get());
+  return status == kSuccess ? real(handle, plan, pack.get()) : status;
 }
 
 }  // namespace detshim::cudnn

@@ -4,13 +4,15 @@
 
 #include <vector>
 
-#include "interpose/steer/cudnn/abi.h"
+#include "interpose/steer/cudnn/library.h"
 
 namespace detshim::cudnn {
 
 struct Bindings {
   std::vector<std::int64_t> ids;
   std::vector<void*> pointers;
+  void* workspace = nullptr;
+  bool says_more = false;  // such as other shapes than the graph's
 
   // Null if it is not bound.
   [[nodiscard]] void* operator[](std::int64_t id) const;
@@ -27,5 +29,8 @@ bool forget_pack(Descriptor pack);
 
 // They last as long as the pack.
 const Bindings& bindings_in(Descriptor pack);
+
+// Runs a plan with a pack of detshim's own.
+Status execute_on(Execute real, Handle handle, Descriptor plan, const Bindings& data);
 
 }  // namespace detshim::cudnn

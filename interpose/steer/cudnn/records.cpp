@@ -22,14 +22,10 @@ std::vector<T> array_of(const void* values, std::int64_t count) {
   return std::vector<T>(static_cast<const T*>(values), static_cast<const T*>(values) + count);
 }
 
-std::int64_t first_integer(const Record& record, Attribute name, std::int64_t otherwise) {
-  return record[name].integers.empty() ? otherwise : record[name].integers[0];
-}
-
 TensorShape shape_of(const Record& tensor) {
   // A vectorised layout is passed off as an unknown type, for which there is no kernel.
-  const bool is_plain = first_integer(tensor, kTensorVectorCount, 1) == 1;
-  return {is_plain ? first_integer(tensor, kTensorDataType, -1) : -1, tensor[kTensorDimensions].integers,
+  const bool is_plain = tensor.integer(kTensorVectorCount, 1) == 1;
+  return {is_plain ? tensor.integer(kTensorDataType, -1) : -1, tensor[kTensorDimensions].integers,
           tensor[kTensorStrides].integers};
 }
 
@@ -45,15 +41,15 @@ std::optional<GraphConvolution> read_operation(const Record& operation, ConvDire
                                (*convolution)[kConvolutionStrides].integers,
                                (*convolution)[kConvolutionPrePaddings].integers,
                                (*convolution)[kConvolutionDilations].integers,
-                               first_integer(*convolution, kConvolutionMode, kTrueConvolution)};
+                               convolution->integer(kConvolutionMode, kTrueConvolution)};
   return GraphConvolution{direction,
                           geometry_of(direction, shape),
                           false,
                           operation.attributes.contains(alpha) ? operation[alpha].real : 1,
                           operation[alpha + 1].real,
-                          first_integer(*x, kTensorId, 0),
-                          first_integer(*w, kTensorId, 0),
-                          first_integer(*y, kTensorId, 0)};
+                          x->integer(kTensorId, 0),
+                          w->integer(kTensorId, 0),
+                          y->integer(kTensorId, 0)};
 }
 
 }  // namespace
@@ -62,6 +58,11 @@ const Record::Value& Record::operator[](int attribute) const {
   static const auto* unset = new Value;
   const auto found = attributes.find(attribute);
   return found == attributes.end() ? *unset : found->second;
+}
+
+std::int64_t Record::integer(int attribute, std::int64_t otherwise) const {
+  const auto& integers = (*this)[attribute].integers;
+  return integers.empty() ? otherwise : integers[0];
 }
 
 std::shared_ptr<Record> Record::child(int attribute) const {
@@ -102,7 +103,12 @@ void record_attribute(Descriptor descriptor, Attribute name, ValueType type, std
   Record::Value value;
   switch (type) {
     case kTypeInt64: value.integers = array_of<std::int64_t>(values, count); break;
+    case kTypeBoolean: value.integers = {*static_cast<const bool*>(values)}; break;
     case kTypeDataType:
+    case kTypePointwiseMode:
+    case kTypeReduction:
+    case kTypeReordering:
+    case kTypeReshapeMode:
     case kTypeConvolutionMode:
     case kTypeHeuristicsMode: value.integers = {*static_cast<const int*>(values)}; break;
     case kTypeFloat: value.real = *static_cast<const float*>(values); break;
@@ -111,7 +117,8 @@ void record_attribute(Descriptor descriptor, Attribute name, ValueType type, std
       for (Descriptor child : array_of<Descriptor>(values, count))
         value.records.push_back(make_record(child));
       break;
-    default: return;
+    // That it was set is enough to keep a graph from being misread.
+    default: break;
   }
   make_record(descriptor)->attributes[name] = std::move(value);
 }

@@ -2,6 +2,7 @@
 // destroyed before the plan made from them runs.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -14,6 +15,7 @@
 namespace detshim::cudnn {
 
 class EngineChoice;
+struct SteeredAttention;
 
 // The convolution in an operation graph.
 struct GraphConvolution {
@@ -42,6 +44,9 @@ struct Record {
 
   // For a graph, and the engine configurations and plans that came from its heuristics.
   std::shared_ptr<EngineChoice> choice;
+  // For a graph and its plans.
+  std::shared_ptr<const SteeredAttention> attention;
+  std::atomic<bool> was_asked_for_workspace = false;  // of a plan, and so the program has what detshim added
   // For a configuration. One from a steered list is only a name for another descriptor, which detshim owns:
   // cuDNN can neither copy a configuration nor fill one twice, and listing them again is slow.
   Descriptor descriptor = nullptr;  // the one that cuDNN knows it by
@@ -55,6 +60,7 @@ struct Record {
 
   // An empty value, or null, if the attribute was not set.
   [[nodiscard]] const Value& operator[](int attribute) const;
+  [[nodiscard]] std::int64_t integer(int attribute, std::int64_t otherwise) const;
   [[nodiscard]] std::shared_ptr<Record> child(int attribute) const;
 };
 

@@ -1,4 +1,4 @@
-// Attention's gradient. The original's blocks share out the keys, and race to add to the queries' gradient.
+// Attention's gradient, by PyTorch's own kernel where detshim's does not apply. The original's blocks share out the keys, and race to add to the queries' gradient.
 // One block for each head does not race, but few heads do not fill the GPU. Then several blocks each make a
 // partial sum. Whatever is unusual, or fails a check of the layout, gets one block, for which no layout is
 // needed.
@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "replacements/ops/attention/flash_job.h"
 #include "replacements/shared/plans.h"
 #include "replacements/shared/rerun.h"
 #include "runtime/queue.h"
@@ -82,10 +84,8 @@ class KeyBlocks {
   std::vector<Tensor> tensors_;
 };
 
-}  // namespace
-
 // The kernel can give each block a buffer of its own, as it does under PyTorch's deterministic mode.
-Plan plan_flash_attention_grad(const Arguments& arguments) {
+Plan plan_flash_in_parts(const Arguments& arguments) {
   constexpr std::int64_t kRowsInTile = 128;
   const auto size = [&](const char* name) { return arguments.integer(name); };
   const Grid grid = arguments.shape().grid;
@@ -102,12 +102,11 @@ Plan plan_flash_attention_grad(const Arguments& arguments) {
   const auto run = [=](Queue& queue) {
     const auto count = static_cast<unsigned>(std::min<std::int64_t>(
         {grid[0], queue.context().multiprocessors() / (std::int64_t{grid[1]} * grid[2]),
-         room_for_partials(queue) / (floats * kFloatBytes)}));
+         kMostPartialBytes / (floats * kFloatBytes)}));
     if (count < 2) return rerun(queue, arguments, {{1, grid[1], grid[2]}});
     const auto partials = queue.scratch(count * floats * kFloatBytes);
-    // One block would give other bits, and whether another stream is done can be a matter of timing.
-    if (!partials)
-      throw Declined("other streams or graphs hold the scratch that it needs; raise DETSHIM_SCRATCH");
+    // Fewer blocks would give other bits.
+    if (!partials) throw Declined("scratch is too small, or other streams or graphs hold it; raise DETSHIM_SCRATCH");
     queue.zero(partials.data(), count * floats * kFloatBytes);
     rerun(
         queue, arguments,
@@ -117,6 +116,19 @@ Plan plan_flash_attention_grad(const Arguments& arguments) {
                          static_cast<int>(count), false});
   };
   return {{}, run};
+}
+
+}  // namespace
+
+Plan plan_flash_attention_grad(const Arguments& arguments) {
+  const auto job = flash_job(arguments);
+  const Grid grid = arguments.shape().grid;
+  if (!job || std::cmp_not_equal(job->batch, grid[1]) || std::cmp_not_equal(job->heads, grid[2]))
+    return plan_flash_in_parts(arguments);
+  return {{}, [=](Queue& queue) {
+            if (!can_run(*job, queue.context().architecture())) return plan_flash_in_parts(arguments).enqueue(queue);
+            run(queue, *job);
+          }};
 }
 
 // A block with one tile of keys writes its partial sum straight out, and leaves the workspace alone. The

@@ -1,0 +1,44 @@
+"""Attention's gradient on Hopper: one result, whatever the scratch, the stream or a capture, and the right one."""
+
+import unittest
+
+from harness import PRELOAD, answer, hashes, require, run, run_all, summary
+
+STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
+
+
+class Attention(unittest.TestCase):
+    def check(self, group, remedy):
+        require("torch")
+        if run(["-c", "import torch; print(torch.cuda.get_device_capability()[0])"], {}).stdout.strip() != "9":
+            self.skipTest("this GPU is not a Hopper")
+        settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0" if group != "ordered" else "96M"}]
+        results = run_all([(["tests/frameworks/attention_jobs.py", group], env) for env in settings])
+        baseline, *fixed = map(answer, results)
+        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[1])}")
+        self.assertGreater(len(varying), len(baseline) / 3)
+        for name, case in fixed[0].items():
+            with self.subTest(name):
+                self.assertEqual(len(hashes(fixed, name)), 1)
+                for ours, theirs in zip(case["errors"], baseline[name]["errors"], strict=True):
+                    self.assertLess(ours, 1e-2)
+                    self.assertFalse(ours > 1.25 * theirs, (ours, theirs))
+        self.assertRegex(summary(results[1]), remedy)
+        return summary(results[1])
+
+    def test_cudnn(self):
+        self.assertNotIn("deterministic kernels", self.check("cudnn", "cudnn.attention: detshim's own kernel"))
+
+    def test_flash(self):
+        self.check("flash", "torch.attention.flash")
+
+    def test_forms_that_are_left_to_cudnn(self):
+        self.check("ordered", "cudnn.attention: cuDNN's deterministic kernels")
+
+    def test_packed_sequences(self):
+        self.check("packed", "cudnn.attention: detshim's own kernel|torch.attention.flash")
+
+    def test_jax(self):
+        require("jax")
+        self.check("jax", "xla")
