@@ -31,6 +31,7 @@ class Trial(NamedTuple):
     build: Path
     python: str
     tensorflow_python: str
+    newest_python: str  # with the newest PyTorch, or empty
     processes: int  # for each configuration
     only: str
     kernels: bool

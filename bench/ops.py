@@ -16,7 +16,7 @@ def time_ops(trial: Trial, framework: str, *keys: str) -> list[list[Row]]:
     print("\n{framework}, {tb_per_second} TB/s".format_map(about))
 
     def rows(key: str) -> Iterator[Row]:
-        for name in workers[0].ask(f"list {key}"):
+        for name in workers[0].ask(f"list {key.removesuffix('-newest')}"):
             if trial.only in name:
                 answers = {worker.name: worker.ask(name) for worker in workers}
                 times = {configuration: answer["us"] for configuration, answer in answers.items()}
@@ -58,16 +58,34 @@ def time_assignments(trial: Trial) -> None:
     judge_each(target, rows, lambda row: row["detshim"] <= NOISE * max(1.5 * row["baseline"], row["baseline"] + 5))
 
 
+def judge_ops(title: str, rows: list[Row]) -> None:
+    judge_each(f"{title}: at most 2x the baseline", rows, lambda row: ratio(row) <= 2)
+    judge_against_mode(title, rows)
+
+
+def judge_attention(title: str, rows: list[Row]) -> None:
+    judge_mean(title, rows, 1.25)
+    judge_worst(f"each form of {title}", rows, 1.6)
+    judge_against_mode(title, rows)
+
+
 def time_pytorch(trial: Trial) -> None:
     ops, attention = time_ops(trial, "torch", "pytorch", "forced-attention")
     judge_mean("PyTorch", ops, 1.0)
-    for title, rows in (("PyTorch", ops), ("forced attention", attention)):
-        judge_each(f"{title}: at most 2x the baseline", rows, lambda row: ratio(row) <= 2)
-        judge_against_mode(title, rows)
+    judge_ops("PyTorch", ops)
+    judge_ops("forced attention", attention)
+
+
+def time_newest_pytorch(trial: Trial) -> None:
+    if not trial.newest_python:
+        print("\nThe part pytorch-newest is skipped: no --newest-python was given.")
+        return
+    ops, attention = time_ops(trial._replace(python=trial.newest_python), "torch", "pytorch-newest", "attention-newest")
+    judge_mean("the newest PyTorch", ops, 1.0)
+    judge_ops("the newest PyTorch", ops)
+    judge_attention("its attention", attention)
 
 
 def time_attention(trial: Trial) -> None:
     (rows,) = time_ops(trial, "torch", "attention")
-    judge_mean("attention", rows, 1.25)
-    judge_worst("each form of attention", rows, 1.6)
-    judge_against_mode("attention", rows)
+    judge_attention("attention", rows)

@@ -16,11 +16,6 @@ SLOW = 1.3
 INTRODUCTION = """detshim {detshim} on an {card}. The baseline is the same program without detshim, and a ratio below 1
     means that detshim is faster. `python3 -m bench.page` writes this page from `bench/results.json`;
     [bench/README.md](../bench/README.md) says how to measure."""
-NO_ATTENTION = """The tables do not measure attention against PyTorch's default. On Hopper, unmodified PyTorch picks
-    cuDNN's attention, which is faster than flash or memory-efficient attention, and detshim steers away from it. With
-    detshim 0.5.1 and PyTorch 2.11 on an H200, forward plus backward in bfloat16 took 3.8x as long, in the geometric
-    mean of the ten unpacked forms in `bench/attention.py` (the median of five timings each). With few heads and long
-    sequences, [some variants](coverage.md#pytorch) took up to 26x."""
 
 
 def wrap(text: str, bullet: str = "") -> str:
@@ -46,7 +41,7 @@ def blocks(results: dict[str, Any]) -> Iterator[str]:
     yield from ("# Benchmarks", wrap(INTRODUCTION.format_map(results)), "\n".join(headlines))
     yield "## Slow cases"
     yield (f"{'These take' if slow_cases else 'No row takes'} more than {SLOW}x the baseline's time.")
-    yield from ("\n".join(wrap(text, "- ") for text in slow_cases), "" if "attention" in found else wrap(NO_ATTENTION))
+    yield "\n".join(wrap(text, "- ") for text in slow_cases)
     for table, recorded in tables:
         yield from (f"## {table.title}", wrap(table.note.format_map(recorded)))
         yield "\n".join([table.header(), *map(table.line, recorded["rows"])])

@@ -18,6 +18,7 @@ PARTS: dict[str, tuple[Callable[[Trial], None], list[str]]] = {
     "ops": (ops.time_tensorflow, ["tensorflow"]),
     "pytorch": (ops.time_pytorch, ["torchvision"]),
     "attention": (ops.time_attention, ["torchvision"]),
+    "pytorch-newest": (ops.time_newest_pytorch, []),
     "assignments": (ops.time_assignments, ["torchvision"]),
     "tuners": (steps.time_tuners, ["torchvision", "fla"]),
     "pytorch-models": (steps.time_pytorch, ["torchvision", "torch_geometric"]),
@@ -43,6 +44,7 @@ def main() -> None:
     parser.add_argument("build", type=lambda text: Path(text).resolve(), help="the build folder")
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has the frameworks")
     parser.add_argument("--tensorflow-python", metavar="PYTHON", help="another interpreter for TensorFlow")
+    parser.add_argument("--newest-python", default="", metavar="PYTHON", help="one that has the newest PyTorch")
     parser.add_argument("--part", action="append", choices=PARTS, help="only this part; may be given again")
     parser.add_argument("--results", type=Path, metavar="FILE", help="record each table in this JSON file")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the ops or models whose names contain this")
@@ -67,6 +69,7 @@ def main() -> None:
         build=options.build,
         python=options.python,
         tensorflow_python=options.tensorflow_python or options.python,
+        newest_python=options.newest_python,
         processes=max(options.processes, 1),
         only=options.only,
         kernels=options.kernels,

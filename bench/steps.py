@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from bench.configurations import (
     NOISE,
@@ -91,37 +92,41 @@ def time_tensorflow(trial: Trial) -> None:
     judge_worst("each model's step", [row for row in rows if row["name"] != "example"], 1.03)
 
 
-def time_tuners(trial: Trial) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        lock = f"DETSHIM_LOCK={folder}/detshim.lock"
-        workers = {key: Worker(trial, "torch", key) for key in COMPARED}
-        workers["timed"] = Worker(trial, "torch", "DETSHIM_DISABLE=torch.compile.choice,triton.choice")
-        recorder = Worker(trial, "torch", lock, records=True)
-        # The rule times nothing, so it can share the GPU with the process that fills the cache.
+def tuned_workers(trial: Trial, name: str, folder: str) -> dict[str, Worker]:
+    """One for each column, with all its kernels chosen."""
+    lock = f"DETSHIM_LOCK={tempfile.mkdtemp(dir=folder)}/detshim.lock"
+    workers = {key: Worker(trial, "torch", key) for key in COMPARED}
+    recorder = Worker(trial, "torch", lock, records=True)
+    # torch.compile uses all cores by itself.
+    if "GPT" not in name:
         with running(trial, "torch", ["baseline"]) as (compiler,):
-            names = listed(trial, recorder, "list tuners")
-            steps = [f"step {name}" for name in names]
-            for name in names:
-                compiler.send(f"compile {name}")
-            warm_up([workers["detshim"]], steps)
-            for _ in names:
-                compiler.receive()
-        # One at a time, so that their tuners have an idle GPU, and find what the one before has compiled.
-        for worker in (workers["baseline"], workers["timed"], recorder):
-            warm_up([worker], steps)
-        finish([recorder])
-        workers["locked"] = Worker(trial, "torch", f"DETSHIM_MODE=strict {lock}")
-        warm_up([workers["locked"]], steps)
+            compiler.ask(f"compile {name}")
+    for worker in (*workers.values(), recorder):
+        worker.send(f"tune {name}")
+    recorder.receive()
+    finish([recorder])
+    locked = Worker(trial, "torch", f"DETSHIM_MODE=strict {lock}")
+    locked.ask(f"tune {name}")
+    for worker in workers.values():
+        worker.receive()
+    return workers | {"locked": locked}
+
+
+def time_tuners(trial: Trial) -> None:
+    with running(trial, "torch", ["baseline"]) as (lister,):
+        names = listed(trial, lister, "list tuners")
+    with tempfile.TemporaryDirectory() as folder:
+        with ThreadPoolExecutor(max(len(names), 1)) as pool:
+            groups = list(pool.map(lambda name: tuned_workers(trial, name, folder), names))
         rows = (
-            {"name": name, **{key: [each.ask(f"kernels {name}")["us"] for _ in "123"] for key, each in workers.items()}}
-            for name in names
+            {"name": name, **{key: [each.ask(f"kernels {name}")["us"] for _ in "123"] for key, each in group.items()}}
+            for name, group in zip(names, groups, strict=True)
         )
         framework = f"{trial.release('torch')} and flash-linear-attention {trial.version('fla')}"
         reported = trial.results.report("tuners", rows, framework=framework)
-        finish(list(workers.values()))
-    for key, title, most in (("detshim", "by rule", 1.1), ("locked", "from a lock file", 1.02)):
-        worst = max(ratio(row, key, "timed") for row in reported)
-        verdict(f"a step {title} at most {most}x the timed one", f"{worst:.3f}x at worst", worst <= most)
+        finish([worker for group in groups for worker in group.values()])
+    judge_worst("a step by rule", reported, 1.1)
+    judge_worst("a step from a lock file", reported, 1.02, key="locked")
 
 
 def xla_rows(trial: Trial, has_tensorflow: bool) -> Iterator[Row]:

@@ -99,6 +99,19 @@ def steps(title: str, note: str) -> Table:
     return Table(title, "step, µs", columns, note, WALL_TIME, why_slow)
 
 
+ATTENTION = ops(
+        "Attention",
+        """Each row is a forward and a backward pass in bfloat16, and a shape is batch x heads x length x head size. No
+        backend is forced, so the baseline is what PyTorch picks. Packed sequences go through `varlen_attn`.""",
+    )._replace(
+        columns={
+            "baseline": figure("baseline", 0),
+            "deterministic mode": figure("deterministic", 0),
+            "detshim": figure("detshim", 0),
+            "detshim / baseline": quotient(),
+            "detshim / deterministic mode": quotient(base="deterministic"),
+        }
+    )
 TABLES = {
     "tensorflow-sums": ops(
         "TensorFlow's sums and cross-entropy",
@@ -116,24 +129,14 @@ TABLES = {
     "pytorch": ops(
         "PyTorch's ops", "For `roi_align` the deterministic mode compiles a Python version, which takes minutes."
     ),
+    "pytorch-newest": ops("The same ops on the newest PyTorch"),
     "forced-attention": ops(
         "Attention with a forced backend",
         """Every column forces the backend that the row names, with no mask and no dropout: flash attention in bfloat16,
-        and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#slow-cases).""",
+        and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#attention).""",
     ),
-    "attention": ops(
-        "Attention",
-        """Each row is a forward and a backward pass in bfloat16, and a shape is batch x heads x length x head size. No
-        backend is forced, so the baseline is what PyTorch picks. Packed sequences go through `varlen_attn`.""",
-    )._replace(
-        columns={
-            "baseline": figure("baseline", 0),
-            "deterministic mode": figure("deterministic", 0),
-            "detshim": figure("detshim", 0),
-            "detshim / baseline": quotient(),
-            "detshim / deterministic mode": quotient(base="deterministic"),
-        }
-    ),
+    "attention": ATTENTION,
+    "attention-newest": ATTENTION._replace(title="Attention on the newest PyTorch", note="{framework}, with the forms above."),
     "assignments": ops(
         "Assignments",
         "Indices are distinct, except into 20k. Rows are bfloat16, and single values float32.",
@@ -144,17 +147,16 @@ TABLES = {
         "GPU time of a step, µs",
         {
             "baseline": figure("baseline", 0),
-            "timed": figure("timed", 0),
             "by rule": figure("detshim", 0),
             "locked": figure("locked", 0),
-            "by rule / timed": quotient("detshim", "timed", 3),
-            "locked / timed": quotient("locked", "timed", 3),
+            "by rule / baseline": quotient("detshim", digits=3),
+            "locked / baseline": quotient("locked", digits=3),
         },
-        """{framework}. The models are in `bench/tuned_models.py`. Timed is detshim with the tuners left alone, by rule
-        is [its default](tuning.md), and locked replays what `detshim tune` recorded.""",
-        """A tuned model's GPU time is summed as an op's, and is the mean of three medians of 5 steps. Each column is
-        one process. They share the caches of Triton and `torch.compile`, and the baseline tunes first, so the others
-        may find its winners there.""",
+        """{framework}. The models are in `bench/tuned_models.py`. The baseline's tuners time their candidates, by rule
+        is [detshim's default](tuning.md), and locked replays what `detshim tune` recorded.""",
+        """A tuned model's GPU time is summed as an op's, and is the mean of three medians of 5 steps. Each figure is
+        one process. They compile side by side and take turns to time, for 20 ms a candidate where Triton would take
+        100.""",
         headlines=(),
     ),
     "rewritten": Table(

@@ -5,6 +5,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchvision import ops
 
-from bench import attention, language_models, torch_models, triton_cache, tuned_models
+from bench import attention, language_models, torch_models, tuned_models, tuning
 from bench.configurations import serve, wall_us
 from bench.gpu_trace import STEP_REPEATS, workers_trace
 from bench.torch_models import Case
@@ -245,8 +246,10 @@ def answer(request: str) -> Any:
     if verb == "free":
         return free_models()
     if verb == "compile":
-        # torch.compile uses all cores by itself.
-        return None if "GPT" in name else triton_cache.fill(training_step(name))
+        return tuning.fill_cache(training_step(name))
+    if verb == "tune":
+        tuning.take_turns(Path(sys.argv[1]))
+        return [float(training_step(name)()) for _ in range(3)]
     if verb == "step":
         return wall_us(training_step(name), lambda _: torch.cuda.synchronize())
     if verb == "kernels":

@@ -17,7 +17,6 @@ US = {
     ("fix", "cublas"): 1200,
     ("audit", "xla"): 1300,
     ("fix", None): 1000,
-    ("fix", "torch.compile.choice,triton.choice"): 1000,
 }
 program, arguments, env = Path(sys.argv[0]).name, sys.argv[1:], os.environ.get
 is_preloaded = "libdetshim.so" in env("LD_PRELOAD", "")
@@ -29,7 +28,7 @@ def answer(request, module, configuration):
     if module == "bench.jax_worker":
         factor = {"flag": 50, "rewrite": 1, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
         return ["sum 8 x 8", "JAX step"] if verb == "list" else us * factor
-    if verb in ("free", "compile"):
+    if verb in ("free", "compile", "tune"):
         return None
     if verb == "list":
         return ["model"] if name == "steps" else [f"{speed} {name}" for speed in ("fast", "slow")]

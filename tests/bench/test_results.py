@@ -56,9 +56,9 @@ class Results(unittest.TestCase):
     def test_every_part_reaches_the_page_as_it_was_printed(self):
         other = self.build / "other_python"
         output = self.record(
-            "--library", STAND_IN, "--tensorflow-python", other, "--processes", "2", "--kernels"
+            "--library", STAND_IN, "--tensorflow-python", other, "--newest-python", other, "--processes", "2", "--kernels"
         ).stdout
-        self.assertEqual(len(self.tables()), 19)
+        self.assertEqual(len(self.tables()), 21)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]
@@ -142,13 +142,11 @@ class Results(unittest.TestCase):
         self.assertEqual(most, 2)
         self.assertEqual([len(row["detshim"]) for row in self.tables()["language-models"]["rows"]], [3, 3])
 
-    def test_tuners_time_one_after_another_once_the_cache_is_filled(self):
-        requests = self.requests("--part", "tuners")
-        turns = [(process, text.split()[0]) for process, name, text in requests if name != "detshim"]
-        turns = [turn for turn in turns if turn[1] in ("compile", "step")]
-        self.assertEqual([verb for _, verb in turns], ["compile"] * 2 + ["step"] * 8)
-        self.assertEqual(turns[::2], turns[1::2])
-        self.assertEqual(len(set(turns)), 5)
+    def test_a_model_is_tuned_once_its_cache_is_filled_and_timed_once_all_are_tuned(self):
+        requests = [text.split() for _, _, text in self.requests("--part", "tuners")]
+        for model in ("fast", "slow"):
+            self.assertEqual([verb for verb, name, *_ in requests if name == model], ["compile"] + ["tune"] * 4 + ["kernels"] * 9)
+        self.assertEqual([verb for verb, *_ in requests[-18:]], ["kernels"] * 18)
 
     def test_what_would_spoil_a_file_is_refused_before_any_timing(self):
         self.record("--part", "launches")

@@ -142,8 +142,9 @@ def ordered():
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
         yield dropped(TYPES[0], 4, 768, 64, False)
         yield dropped(TYPES[1], 2, 768, 128, True)
+        yield dropped(TYPES[1], 4, 1024, 128, False)
     # Whether cuDNN gets these follows the release.
-    yield dense(TYPES[0], 2, 4, 2, 700, 700, 256, is_causal=True)
+    yield dense(TYPES[0], 2, 4, 2, 700, 700, 256)
     yield dense(TYPES[0], 2, 4, 4, 700, 700, 192, 128, is_causal=True)
 
 

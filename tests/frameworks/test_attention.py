@@ -17,7 +17,8 @@ class Attention(unittest.TestCase):
         baseline, *fixed = map(answer, results)
         varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
         print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[1])}")
-        self.assertGreater(len(varying), len(baseline) / 3)
+        # Under a causal mask, blocks often arrive in one order.
+        self.assertGreater(len(varying), len(baseline) / 4)
         for name, case in fixed[0].items():
             with self.subTest(name):
                 self.assertEqual(len(hashes(fixed, name)), 1)

@@ -118,8 +118,11 @@ def matmul():
 def train(name):
     import torch
 
-    from bench import torch_models, tuned_models
+    from harness import BUILD
 
+    from bench import torch_models, tuned_models, tuning
+
+    tuning.take_turns(BUILD)
     training = torch_models.Training(tuned_models.MODELS[name], "autocast", rate=1e-3)
     losses = [float(training.step()) for _ in range(4)]
     weights = torch.cat([weight.detach().flatten() for weight in training.model.parameters()]).cpu().numpy()
@@ -127,9 +130,9 @@ def train(name):
 
 
 def fill_cache(name):
-    from bench import torch_models, triton_cache, tuned_models
+    from bench import torch_models, tuned_models, tuning
 
-    triton_cache.fill(torch_models.Training(tuned_models.MODELS[name], "autocast", rate=0).step)
+    tuning.fill_cache(torch_models.Training(tuned_models.MODELS[name], "autocast", rate=0).step)
     return ()
 
 
