@@ -57,6 +57,7 @@ inline constexpr int kNoBarrier = 7;
 inline int write_barrier_of(Word word) { return word.bits(110, 3); }
 inline Word with_write_barrier(Word word, int barrier) { return word.with(110, 3, barrier); }
 inline int read_barrier_of(Word word) { return word.bits(113, 3); }
+inline Word with_read_barrier(Word word, int barrier) { return word.with(113, 3, barrier); }
 // As a mask to wait for.
 inline int barriers_of(Word word) {
   return (1 << write_barrier_of(word) | 1 << read_barrier_of(word)) % (1 << kBarriers);
@@ -112,6 +113,10 @@ class Assembler {
   // A 16-bit type's come in pairs.
   void add_to_memory(Register address, Register value, DType type);
   void add_integer_to_memory(Register address, int offset, Register value);
+
+  // To the memory below a stack, and back. They go side by side.
+  void spill(Register stack, const std::vector<Register>& pairs);
+  void fill(Register stack, const std::vector<Register>& pairs);
 
   // These return their own place, for `aim`.
   int branch(int target = 0);

@@ -1,9 +1,7 @@
 #include "rewrite/sass/detours.h"
 
-#include <bitset>
-
 #include "base/declined.h"
-#include "rewrite/sass/routines.h"
+#include "rewrite/sass/room.h"
 
 namespace detshim::sass {
 namespace {
@@ -11,61 +9,15 @@ namespace {
 using Kind = ptx::Change::Kind;
 using rewriter::Failure;
 
-// A kernel's count of registers includes two that its code may not use.
-constexpr int kReservedRegisters = 2;
-
-bool is_borrowed(int predicate) {
-  return predicate >= kFirstPredicate && predicate < kFirstUniformPredicate &&
-         (kBorrowed >> (predicate - kFirstPredicate) & 1) != 0;
-}
-
 Register register_of(const Operand& operand) { return operand.count == 0 ? kZero : Register{operand.first}; }
 
-// What the kernel leaves free for a patch.
-struct Room {
-  Room(const KernelCubin& cubin, const Flow& flow) {
-    std::bitset<kRegisters> used;
-    std::array<int, kNoBarrier + 1> uses{};
-    for (const Step& step : flow.steps) {
-      for (const Step::Named& read : step.reads) used.set(read.in_register);
-      for (const Step::Named& write : step.writes) {
-        used.set(write.in_register);
-        if (is_borrowed(write.in_register)) note_predicate_write(step);
-      }
-      ++uses[write_barrier_of(step.instruction.word)];
-      ++uses[read_barrier_of(step.instruction.word)];
-    }
-    barrier = static_cast<int>(std::min_element(uses.begin(), uses.begin() + kBarriers) - uses.begin());
-    if (!unguarded.empty()) predicate_barriers |= 1 << barrier;
-    first_register = cubin.registers - kReservedRegisters;
-    for (int number = 0; number < kZeroRegister; ++number) {
-      if (used[number]) first_register = std::max(first_register, number + 1);
-    }
-    first_register = (first_register + 3) / 4 * 4;
-    while (descriptor >= 0 &&
-           (used[kFirstUniformRegister + descriptor] || used[kFirstUniformRegister + descriptor + 1]))
-      descriptor -= 2;
-    if (registers() > kZeroRegister || descriptor < 0) throw Declined("it has no registers to spare");
+std::vector<const Step*> sites_of(const Flow& flow, const Outline& outline, const ptx::Deferral& plan, Variant variant) {
+  std::vector<const Step*> sites;
+  for (const auto& [line, change] : plan.changes) {
+    if (variant.has_detour_for(change)) sites.push_back(&flow.steps[outline.steps[line]]);
   }
-
-  [[nodiscard]] int registers() const { return first_register + Scratch::kCount + kReservedRegisters; }
-
-  void note_predicate_write(const Step& step) {
-    borrows = true;
-    const int own = write_barrier_of(step.instruction.word);
-    if (own != kNoBarrier) predicate_barriers |= 1 << own;
-    const bool takes_its_time =
-        step.instruction.opcode >= kFirstConversion || step.instruction.opcode == kR2ur;
-    if (own == kNoBarrier && takes_its_time) unguarded.push_back(step.index);
-  }
-
-  int first_register;
-  int descriptor = kZeroUniformRegister - 3;
-  int barrier;
-  bool borrows = false;        // predicates that the kernel uses too
-  int predicate_barriers = 0;  // behind which those may still be written
-  std::vector<int> unguarded;  // instructions that write one late, and count on a later one's barrier
-};
+  return sites;
+}
 
 class Detours {
  public:
@@ -76,24 +28,23 @@ class Detours {
         outline_(outline),
         plan_(plan),
         variant_(variant),
-        room_(cubin, flow),
-        in_{room_.first_register},
+        room_(cubin, flow, sites_of(flow, outline, plan, variant), variant.most_registers),
         out_(cubin.words(), room_.barrier, room_.descriptor),
-        routines_(out_, in_, cubin.extra_offset(), variant.is_metered ? narrowest_sum_of(plan) : 0),
         types_(sum_types_of(plan)) {}
 
   Patch patch() {
-    for (const int index : room_.unguarded)
-      out_.code[index] = with_write_barrier(out_.code[index], room_.barrier);
+    for (const int index : room_.unguarded_writes) out_.code[index] = with_write_barrier(out_.code[index], room_.barrier);
+    for (const int index : room_.unguarded_reads) out_.code[index] = with_read_barrier(out_.code[index], room_.barrier);
     for (const auto& [step, offset] : outline_.addresses) bind_address(flow_.steps[step], offset);
     for (const auto& [line, change] : plan_.changes) {
-      if (change.kind < Kind::load || variant_.tests_windows)
+      if (variant_.has_detour_for(change))
         add_detour(flow_.steps[outline_.steps[line]], change);
     }
-    routines_.finish();
+    for (auto& [first, routines] : all_routines_) routines.finish();
     out_.pad();
     patch_.code = std::move(out_.code);
-    patch_.registers = room_.registers();
+    patch_.registers = room_.registers;
+    patch_.stack_bytes = room_.stack_bytes;
     patch_.extra_bytes = offset_of_window(plan_.windows.size()) - cubin_.extra_offset();
     return std::move(patch_);
   }
@@ -134,17 +85,21 @@ class Detours {
     const Predicate guard =
         access.guard ? Predicate{access.guard->predicate - kFirstPredicate, access.guard->is_negated}
                      : kAlways;
+    word_ = out_.code[step.index];
+    in_ = room_.scratch_at(step);
+    routines_ = &all_routines_.try_emplace(in_.first, out_, in_, cubin_.extra_offset(), variant_.is_metered ? narrowest_sum_of(plan_) : 0).first->second;
+    const std::vector<Register> spilled = room_.spilled_pairs(in_);
     out_.divert(step.index);
-    if (room_.borrows) {
-      out_.wait_for(room_.predicate_barriers);
-      out_.save_predicates(in_.saved, kBorrowed);
-    }
+    out_.wait_for(room_.barriers);
+    out_.spill({kStackPointer}, spilled);
+    if (room_.borrows_predicates) out_.save_predicates(in_.saved, kBorrowed);
     // kKept has the lanes that the detour works for, and kOther those that run the original.
     out_.copy(kKept, guard);
     change.is_update()                 ? update(step, change)
     : change.kind == Kind::first_guess ? guess_zero(step)
                                        : watch(step, change);
-    if (room_.borrows) out_.restore_predicates(in_.saved, kBorrowed);
+    if (room_.borrows_predicates) out_.restore_predicates(in_.saved, kBorrowed);
+    out_.fill({kStackPointer}, spilled);
     // An atomic on a generic address says that the address was global.
     if (change.is_update() && !access.tests.empty())
       out_.when(guard).copy({access.tests[0] - kFirstPredicate}, kAlways);
@@ -176,7 +131,7 @@ class Detours {
 
   // The load still runs: only its end shows that earlier accesses have read the registers that it overwrites.
   void guess_zero(const Step& step) {
-    repeat(step, kKept, step.instruction.word, true);
+    repeat(step, kKept, word_, true);
     clear_result(step.instruction);
   }
 
@@ -192,9 +147,9 @@ class Detours {
       out_.when(kOther).copy(kKept, !kAlways);
     }
     repeat(step, has_window ? kOther : !kAlways,
-           access.tests.empty() ? access.word : access.word.with(81, 3, kTruePredicate),
+           access.tests.empty() ? word_ : word_.with(81, 3, kTruePredicate),
            access.result.count > 0);
-    if (has_window) routines_.if_any(kOther, [this] { routines_.fail(kOther, Failure::overlap); });
+    if (has_window) routines_->if_any(kOther, [this] { routines_->fail(kOther, Failure::overlap); });
     const Register expected = register_of(access.sources[1]);
     for (int element = 0; element < access.bytes / size_of(type); ++element) {
       if (element > 0) out_.add(in_.address, in_.address, size_of(type));
@@ -203,7 +158,7 @@ class Detours {
       for (int part = 0; swaps && part < access.bytes / 4; ++part)
         out_.test(kWanted, expected + part, Relation::equal, kZero, kWanted);
       out_.widen(in_.value, register_of(access.sources[swaps ? 2 : 1]), element, type);
-      routines_.deposit(type);
+      routines_->deposit(type);
     }
     if (swaps) clear_result(access);
   }
@@ -215,10 +170,10 @@ class Detours {
     find_address(access);
     out_.copy(kOther, kKept);
     find_outside(kKept, change.window.value());
-    Word word = access.word;
+    Word word = word_;
     if (is_load && write_barrier_of(word) == kNoBarrier) word = with_write_barrier(word, room_.barrier);
     repeat(step, kOther, word, false);
-    routines_.if_any(kKept, [&] {
+    routines_->if_any(kKept, [&] {
       if (is_load) out_.wait_for(barriers_of(word));
       for (const DType type : types_) look_for_sums(access, change.kind, type);
     });
@@ -232,10 +187,10 @@ class Detours {
     out_.copy(kWanted, kKept);
     for (int element = 0; element < std::max(access.bytes / size, 1); ++element) {
       if (element > 0) out_.add(in_.address, in_.address, size);
-      routines_.search(type, can_mend && kind == Kind::store);
+      routines_->search(type, can_mend && kind == Kind::store);
       out_.test_magnitudes(kOther, in_.value, Relation::unequal_or_nan, kZero);
-      routines_.if_any(kOther, [&] {
-        routines_.fail(kOther, can_mend ? Failure::race : Failure::missed_sum);
+      routines_->if_any(kOther, [&] {
+        routines_->fail(kOther, can_mend ? Failure::race : Failure::missed_sum);
         if (can_mend && kind == Kind::load && access.result.count > 0)
           add_sum_to(register_of(access.result), element, type);
       });
@@ -260,9 +215,12 @@ class Detours {
   const ptx::Deferral& plan_;
   Variant variant_;
   Room room_;
-  Scratch in_;
   Assembler out_;
-  Routines routines_;
+  std::map<int, Routines> all_routines_;  // by their first register
+  // These are the current detour's.
+  Word word_{};  // with any barrier that it was given
+  Scratch in_{0};
+  Routines* routines_ = nullptr;
   std::set<DType> types_;
   Patch patch_{};
 };

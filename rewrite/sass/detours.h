@@ -10,6 +10,11 @@ namespace detshim::sass {
 struct Variant {
   bool tests_windows;
   bool is_metered = false;
+  int most_registers = kZeroRegister;
+
+  [[nodiscard]] bool has_detour_for(const ptx::Change& change) const {
+    return change.kind < ptx::Change::Kind::load || tests_windows;
+  }
 };
 
 // `plan` was made from `outline`. Throws Declined.

@@ -14,8 +14,11 @@ enum AttributeId : std::uint8_t {
   kParametersPlace = 0x0a,
   kExterns = 0x0f,
   kRequiredThreads = 0x10,
+  kFrameSize = 0x11,
+  kLeastStack = 0x12,
   kParametersSize = 0x19,
   kMostRegisters = 0x1b,
+  kMostStack = 0x23,
   kRegisterCount = 0x2f,
   kBranchTargets = 0x34,
 };
@@ -25,8 +28,8 @@ constexpr std::array kUntouched{0x04, 0x17, 0x1c, 0x1d, 0x1e, 0x28, 0x29, 0x31, 
                                 0x36, 0x37, 0x46, 0x4a, 0x4c, 0x50, 0x55, 0x5f, 0x66, 0x6b};
 // These list loads and atomics, with so many words for each. The first is its offset.
 constexpr std::array<std::pair<int, std::size_t>, 3> kLists{{{0x27, 1}, {0x2e, 2}, {0x44, 2}}};
-// Those of the whole cubin: the sizes of a function's frame and stack, and its registers.
-constexpr std::array kOfFunctions{0x11, 0x12, 0x23, int{kRegisterCount}};
+// Those of the whole cubin.
+constexpr std::array kOfFunctions{kFrameSize, kLeastStack, kMostStack, kRegisterCount};
 
 constexpr std::array kOwnSections{".nv.info.", ".nv.shared.", ".nv.constant0.", ".nv.constant2."};
 constexpr std::array kCommonSections{"",
@@ -45,6 +48,8 @@ constexpr char kAddresses[] = ".nv.constant4";
 constexpr char kAddressRelocations[] = ".rela.nv.constant4";
 constexpr char kTables[] = ".nv.global.init";
 
+constexpr int kMostBlockThreads = 1024;
+constexpr std::uint32_t kUnknownStack = ~0U;
 constexpr int kWholeAddress = 2;  // a relocation's type
 constexpr std::size_t kMostParameterBytes = 4096;
 
@@ -75,11 +80,10 @@ Declined unknown_attribute(int id) {
   return Declined{formatted("it has an attribute that detshim does not know, {:#x}", id)};
 }
 
-void check_block_fits(std::span<const std::uint32_t> block, int registers) {
+std::int64_t threads_in(std::span<const std::uint32_t> block) {
   std::int64_t threads = 1;
-  for (const std::uint32_t size : block) threads = std::min<std::int64_t>(threads * size, 1024);
-  if (ceil_div(threads, kWarp) > rewriter::warps_that_fit(registers))
-    throw Declined("its block would no longer fit in the registers");
+  for (const std::uint32_t size : block) threads = std::min<std::int64_t>(threads * size, kMostBlockThreads);
+  return threads;
 }
 
 }  // namespace
@@ -141,7 +145,10 @@ void KernelCubin::read_attributes() {
   const Bytes info = content_of(formatted(".nv.info.{}", kernel_));
   parameters = parameters_in(info);
   int offset = 0;
+  std::int64_t threads = kMostBlockThreads;
   for_each_attribute(info, [&](const Attribute& attribute) {
+    if (attribute.header.id == kMostThreads || attribute.header.id == kRequiredThreads)
+      threads = threads_in(array_in<std::uint32_t>(attribute.payload));
     if (attribute.header.id == kBranchTargets) read_branch_targets(attribute.payload);
     if (attribute.header.id != kParametersPlace) return;
     offset = read_at<std::uint16_t>(attribute.payload, 4, "the parameters' place");
@@ -150,6 +157,8 @@ void KernelCubin::read_attributes() {
   if (registers == 0 || offset != kParametersOffset ||
       content_of(formatted(".nv.constant0.{}", kernel_)).size() != kParametersOffset + parameter_bytes_)
     throw Declined("it has no parameters, or they are laid out in a way that detshim does not know");
+  const std::int64_t warps = std::min<std::int64_t>(ceil_div(threads, kWarp), rewriter::warps_that_fit(registers));
+  while (rewriter::warps_that_fit(most_registers) < warps) --most_registers;
 }
 
 void KernelCubin::read_branch_targets(Bytes list) {
@@ -326,8 +335,12 @@ class KernelCubin::Writer {
       const auto [function, value] =
           read_at<std::array<std::uint32_t, 2>>(attribute.payload, 0, "an attribute");
       if (!symbols_.contains(function)) return;
-      add(info, attribute.header,
-          {symbols_.at(function), attribute.header.id == kRegisterCount ? patch_.registers : value});
+      std::uint32_t changed = attribute.header.id == kRegisterCount ? patch_.registers : value;
+      if (attribute.header.id != kRegisterCount && function == from_.symbol_ && patch_.stack_bytes > 0) {
+        if (value == kUnknownStack) throw Declined("it has no registers to spare, and a stack of unknown size");
+        changed += patch_.stack_bytes;
+      }
+      add(info, attribute.header, {symbols_.at(function), changed});
     });
     return info;
   }
@@ -357,7 +370,7 @@ class KernelCubin::Writer {
   void change(Attribute::Header& header, std::vector<std::uint32_t>& words) const {
     switch (header.id) {
       case kMostThreads:
-      case kRequiredThreads: return check_block_fits(words, patch_.registers);
+      case kRequiredThreads: return;
       case kMostRegisters: header.value = std::max<int>(header.value, patch_.registers); return;
       case kParametersSize: header.value = all_bytes_; return;
       case kParametersPlace:

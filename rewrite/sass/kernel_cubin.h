@@ -29,6 +29,7 @@ struct Address {
 struct Patch {
   std::vector<Word> code;
   int registers;
+  int stack_bytes;  // more than before
   std::size_t extra_bytes;   // of one more parameter
   std::map<int, int> moved;  // instructions, from their old places
   std::set<int> addresses;   // the words of the address bank that it still reads, by offset
@@ -49,6 +50,7 @@ class KernelCubin {
 
   Bytes code;
   int registers = 0;
+  int most_registers = kZeroRegister;  // with which every block that fits still does
   std::vector<ParameterPlace> parameters;
   std::multimap<int, int> branch_targets;  // of its indirect branches, as instructions
 

@@ -23,11 +23,13 @@ Patcher::Patcher(Bytes cubin, std::string_view kernel, ptx::Scope scope)
   }
 }
 
-rewriter::Emitted Patcher::emit(bool is_verified) const {
-  rewriter::Emitted emitted{.name = name_};
+rewriter::Emitted Patcher::emit(bool is_verified, int most_registers) const {
+  rewriter::Emitted emitted{.name = name_, .patched_registers = kZeroRegister};
   const auto cubin_for = [&](Variant variant) {
+    variant.most_registers = std::min(most_registers, cubin_.most_registers);
     const Patch patch = patch_for(cubin_, flow_, outline_, plan_, variant);
-    emitted.patched_registers = patch.registers;
+    // Each variant must load with at least this many.
+    emitted.patched_registers = std::min(emitted.patched_registers, patch.registers);
     return cubin_.with(patch, name_);
   };
   emitted.tested.plain = cubin_for({.tests_windows = true});

@@ -16,7 +16,7 @@ class Patcher {
 
   // Of the kernel's outline.
   [[nodiscard]] const ptx::Deferral& plan() const { return plan_; }
-  [[nodiscard]] rewriter::Emitted emit(bool is_verified) const;
+  [[nodiscard]] rewriter::Emitted emit(bool is_verified, int most_registers = kZeroRegister) const;
 
  private:
   std::string name_;

@@ -11,7 +11,7 @@
 
 namespace detshim::sass {
 
-// What a patch adds to the kernel's registers, from a multiple of four on.
+// The registers of a detour, from a multiple of four on.
 struct Scratch {
   static constexpr int kCount = 14;
 

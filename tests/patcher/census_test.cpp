@@ -37,8 +37,11 @@ class Census {
     ++outcomes["patched"];
     if (!std::exchange(has_cubin_, true)) cubins.push_back(emitted.tested.plain);
     const sass::KernelCubin patched(emitted.tested.plain, emitted.name);
-    for (const sass::Step& step : sass::Flow(patched).steps) {
-      const sass::Word word = step.instruction.word;
+    const sass::KernelCubin original(cubin, kernel);
+    std::vector<sass::Word> words = patched.words();
+    words.erase(words.begin(), words.begin() + std::ssize(original.words()));
+    for (const sass::Step& step : sass::Flow(original).steps) words.push_back(step.instruction.word);
+    for (const sass::Word word : words) {
       const auto is_zero = [&word](int at) { return word.bits(at, 8) == sass::kZeroRegister ? 1 : 0; };
       if (forms_
               .insert(

@@ -3,6 +3,7 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "base/declined.h"
 #include "base/element.h"
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/launch/windows.h"
@@ -12,17 +13,27 @@
 
 namespace detshim::test {
 
-enum class Form : std::uint8_t { original, tested, untested, metered };
+enum class Form : std::uint8_t { original, tested, untested, metered, spilling };
 
 struct Subject {
   // Throws Declined.
   Subject(std::string_view cubin, const std::string& kernel)
-      : patcher(cubin, kernel, ptx::Scope::unknown), emitted(patcher.emit(true)) {
+      : patcher(cubin, kernel, ptx::Scope::unknown), emitted(patcher.emit(true)), cramped(in_fewest_registers(patcher)) {
     forms.emplace_back(cubin, kernel);
     const std::string& untested =
         emitted.untested.plain.empty() ? emitted.tested.plain : emitted.untested.plain;
-    for (const std::string* patched : {&emitted.tested.plain, &untested, &emitted.metered})
+    for (const std::string* patched : {&emitted.tested.plain, &untested, &emitted.metered, &cramped.tested.plain})
       forms.emplace_back(*patched, emitted.name);
+  }
+
+  static rewriter::Emitted in_fewest_registers(const sass::Patcher& patcher) {
+    for (int most = 20;; most += 4) {
+      try {
+        return patcher.emit(false, most);
+      } catch (const Declined&) {
+        if (most > sass::kZeroRegister) throw;
+      }
+    }
   }
 
   static void list(const std::vector<Subject*>& subjects) {
@@ -38,9 +49,9 @@ struct Subject {
   }
 
   const sass::Patcher patcher;
-  const rewriter::Emitted emitted;
+  const rewriter::Emitted emitted, cramped;
   std::vector<sass::KernelCubin> forms;  // these two by Form
-  std::array<Listing, 4> listings;
+  std::array<Listing, 5> listings;
 };
 
 class EmulatedGpu {
@@ -98,7 +109,7 @@ class EmulatedGpu {
   void launch(const Subject& subject, Form form, const std::vector<Address>& arguments, unsigned seed) {
     const sass::KernelCubin& cubin = subject.forms[static_cast<int>(form)];
     Emulation emulation{subject.listings[static_cast<int>(form)],
-                        subject.listings[0].size(),
+                        subject.listings[0],
                         cubin.registers,
                         blocks,
                         threads,

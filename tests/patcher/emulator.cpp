@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/formatted.h"
-#include "rewrite/sass/routines.h"
+#include "rewrite/sass/assembler.h"
 
 namespace detshim::test {
 namespace {
@@ -28,7 +28,7 @@ class Scoreboard {
     for (int barrier = 0; barrier < sass::kBarriers; ++barrier) {
       if (word.bits(116 + barrier, 1) == 0) continue;
       for (RegisterSet& reading : reading_) reading &= ~sources_[barrier];
-      writing_[barrier] = reading_[barrier] = sources_[barrier] = {};
+      writing_[barrier] = reading_[barrier] = sources_[barrier] = unspilled_[barrier] = {};
     }
     for (int barrier = 0; barrier < sass::kBarriers; ++barrier) {
       // Accesses to memory keep their order.
@@ -44,6 +44,15 @@ class Scoreboard {
     const RegisterSet data =
         reads << (sass::kRegisters - sass::kFirstPredicate) >> (sass::kRegisters - sass::kFirstPredicate);
     const int write_barrier = sass::write_barrier_of(word);
+    if (is_new && instruction.name == "STL") {
+      // Unlike the kernel's own stores, a spill may hold any register.
+      RegisterSet busy = unwatched_;
+      for (int barrier = 0; barrier < sass::kBarriers; ++barrier) busy |= unspilled_[barrier];
+      if ((busy & data).reset(1).any()) throw std::runtime_error("it spills a register that an access still uses");
+    } else if (goes_to_memory && !is_new && write_barrier == sass::kNoBarrier) {
+      unwatched_ |= writes;
+      (sass::read_barrier_of(word) == sass::kNoBarrier ? unwatched_ : unspilled_[sass::read_barrier_of(word)]) |= data;
+    }
     writing_[write_barrier] |= writes;
     sources_[write_barrier] |= data;
     reading_[sass::read_barrier_of(word)] |= data;
@@ -72,6 +81,8 @@ class Scoreboard {
   std::array<RegisterSet, sass::kNoBarrier + 1> writing_{};
   std::array<RegisterSet, sass::kNoBarrier + 1> reading_{};
   std::array<RegisterSet, sass::kNoBarrier + 1> sources_{};  // of those that are writing
+  std::array<RegisterSet, sass::kBarriers> unspilled_{};  // that the kernel's own accesses are reading
+  RegisterSet unwatched_;  // that they use behind no barrier
   std::map<int, long> due_;
   long cycle_ = 0;
 };
@@ -95,6 +106,7 @@ class Grid {
   Grid(const Emulation& launch, GlobalMemory& memory, unsigned seed)
       : launch_(launch), random_(seed), shared_(launch.blocks, std::string(kSharedBytes, '\0')) {
     std::array<std::uint32_t, 0x210 / 4> provided{launch.threads, 1, 1, launch.blocks, 1, 1};
+    provided[0x28 / 4] = Lane::kStackBytes;
     provided[0x208 / 4] = Lane::kDescriptor;
     banks_[0] =
         std::string(reinterpret_cast<const char*>(provided.data()), sizeof(provided)) + launch.parameters;
@@ -167,7 +179,7 @@ class Grid {
   void step(Group& group) {
     const std::size_t at = group.at++;
     const Listed& instruction = launch_.code[at];
-    const bool is_patch = at >= launch_.own_instructions;
+    const bool is_patch = at >= launch_.original.size();
     Warp& warp = *group.warp;
     const std::uint32_t active = lanes_that(warp, group.lanes, [&](Lane& lane) {
       const bool has_second =
@@ -248,9 +260,11 @@ class Grid {
       if (reads[number] || writes[number]) throw std::runtime_error("its register is out of range");
     }
     if (decoded.descriptor.count > 0) reads.set(decoded.descriptor.first);
-    // An access through one of the kernel's own registers is the kernel's.
-    const bool has_moved = decoded.sources[0].count == 2 && decoded.bytes > 0 &&
-                           decoded.sources[0].first < launch_.registers - 2 - sass::Scratch::kCount;
+    const auto is_same_but_for_its_guard = [&](const Listed& own) {
+      return own.word.with(12, 4, 0).halves[0] == instruction.word.with(12, 4, 0).halves[0];
+    };
+    const bool has_moved = is_patch && decoded.sources[0].count == 2 && decoded.bytes > 0 &&
+                           std::ranges::any_of(launch_.original, is_same_but_for_its_guard);
     group.scoreboard.issue(instruction, reads, writes, is_patch && !has_moved);
   }
 

@@ -12,7 +12,7 @@ namespace detshim::test {
 
 struct Emulation {
   const Listing& code;
-  std::size_t own_instructions;  // those after them are a patch's
+  const Listing& original;  // what `code` has after its end is a patch's
   int registers;
   unsigned blocks;
   unsigned threads;

@@ -65,6 +65,8 @@ class Operation {
         DETSHIM_STEP("LD", load()),
         DETSHIM_STEP("LDG", load()),
         DETSHIM_STEP("LDS", load()),
+        DETSHIM_STEP("LDL", load()),
+        DETSHIM_STEP("STL", store()),
         DETSHIM_STEP("ST", store()),
         DETSHIM_STEP("STG", store()),
         DETSHIM_STEP("STS", store()),
@@ -271,6 +273,7 @@ class Operation {
     if (address % bytes() != 0) throw std::runtime_error("misaligned address");
     if (token.descriptor >= 0 && lane_.registers[token.descriptor] != Lane::kDescriptor)
       throw std::runtime_error("no descriptor");
+    if (is_.name == "LDL" || is_.name == "STL") return &lane_.local.at(static_cast<u32>(address));
     return is_global ? lane_.global->at(address, bytes()) : &lane_.shared->at(static_cast<u32>(address));
   }
 

@@ -31,6 +31,7 @@ class GlobalMemory {
 // Each thread has its own copy of the uniform registers.
 struct Lane {
   static constexpr std::uint32_t kDescriptor = 0xde5c;
+  static constexpr std::uint32_t kStackBytes = 256;
 
   // Anything but a branch, a barrier and what involves other lanes.
   void run(const Listed& instruction);
@@ -47,6 +48,7 @@ struct Lane {
   std::uint32_t thread;
   std::uint32_t block;
   std::array<std::uint32_t, sass::kRegisters> registers{};
+  std::array<char, kStackBytes> local{};
   RegisterSet reads{};  // since they were last cleared
   RegisterSet writes{};
 };

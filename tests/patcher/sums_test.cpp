@@ -101,10 +101,18 @@ BOOST_AUTO_TEST_CASE(every_type_and_form_gives_the_exact_sum_in_any_order) {
     BOOST_TEST_INFO_SCOPE(name);
     const Sums sums = Sums::random(name, 101, 24, 13);
     BOOST_TEST((sums.run(Form::original, 0) != sums.run(Form::original, 1)));
-    for (const Form form : {Form::tested, Form::untested})
+    for (const Form form : {Form::tested, Form::untested, Form::spilling})
       BOOST_TEST(sums.run(form, static_cast<unsigned>(form)) == sums.exact(),
                  boost::test_tools::per_element());
   }
+}
+
+BOOST_AUTO_TEST_CASE(only_a_kernel_that_is_short_of_registers_spills) {
+  const auto spills = [](Form form) {
+    return std::ranges::count(subject_named("vectors_f32").listings[static_cast<int>(form)], "STL", &Listed::name);
+  };
+  BOOST_TEST(spills(Form::tested) == 0);
+  BOOST_TEST(spills(Form::spilling) > 0);
 }
 
 // Huge values cancel in pairs, and leave small ones that a double beside them would lose.
@@ -227,7 +235,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_cubin_is_declined) {
       const sass::KernelCubin damaged(cubin, subject.emitted.name);
       const sass::Flow flow(damaged);
       const sass::Outline outline(flow, damaged);
-      BOOST_REQUIRE(!damaged.with({{}, 32, 8, {}, {}}, "name").empty());
+      BOOST_REQUIRE(!damaged.with({{}, 32, 0, 8, {}, {}}, "name").empty());
     } catch (const std::runtime_error&) {
       ++declined;
     }
