@@ -68,9 +68,9 @@ inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
   X(LogLevel, log, LogLevel::summary, Choice<kLogNames>, \
     "DETSHIM_LOG", "--log", nullptr, "reports.md#the-summary", \
     "`quiet` prints errors only; `debug` adds each kernel's name, parameter sizes and verdict") \
-  X(XlaScatters, xla, XlaScatters::flag, Choice<kXlaNames>, \
+  X(XlaScatters, xla, XlaScatters::rewrite, Choice<kXlaNames>, \
     "DETSHIM_XLA", "--xla", "xla", "rewriter.md#xla", \
-    "`rewrite` keeps XLA's scatters fast, which its determinism `flag` slows") \
+    "`flag` leaves all scatters to XLA's determinism flag, which is far slower") \
   X(bool, patch, false, Switch, \
     "DETSHIM_PATCH", "--patch", "patch", "rewriter.md#kernels-without-ptx", \
     "Also rewrite sm_90 kernels that have no PTX. This has not yet run on a GPU") \

@@ -26,6 +26,8 @@ Module describe(const dl_phdr_info& info) {
         module.constants.emplace(module.constants.begin(), bytes, segment.p_filesz);
       if (segment.p_flags == (PF_R | PF_X)) module.constants.emplace_back(bytes, segment.p_filesz);
       if (segment.p_flags == (PF_R | PF_W)) module.variables.emplace_back(bytes, segment.p_filesz);
+    } else if (segment.p_type == PT_GNU_RELRO) {
+      module.relocated = {bytes, segment.p_memsz};
     } else if (segment.p_type == PT_DYNAMIC) {
       for (const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(bytes); entry->d_tag != DT_NULL; ++entry) {
         module.defines_versions = module.defines_versions || entry->d_tag == DT_VERDEF;

@@ -16,6 +16,7 @@ struct Module {
   bool defines_versions = false;
   std::vector<std::string_view> constants{};  // its read-only segments, those without code first
   std::vector<std::string_view> variables{};  // its writable ones, as far as they come from the file
+  std::string_view relocated{};               // the part of those that the loader then makes read-only
 
   [[nodiscard]] bool contains(const void* address) const {
     const auto at = reinterpret_cast<std::uintptr_t>(address);

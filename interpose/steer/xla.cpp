@@ -12,6 +12,7 @@
 #include "interpose/launch/observers.h"
 #include "interpose/launch/xla_kernels.h"
 #include "interpose/report/summary.h"
+#include "interpose/steer/xla_passes.h"
 
 namespace detshim {
 namespace {
@@ -21,13 +22,19 @@ constexpr std::string_view kFlag = "--xla_gpu_deterministic_ops";
 // Every XLA with a GPU back end has this flag, so it tells an old XLA from some other reader of the variable.
 constexpr char kOlderFlagName[] = "xla_gpu_cuda_data_dir";
 
-// The flag also keeps timing out of XLA's choices, so it stays on, and only its two passes that slow scatters
-// are turned off. Line information puts the PTX into each cubin. An XLA with the newer pass has both flags,
-// and names its scatter kernels as is_xla_scatter() expects.
-constexpr char kExpanderName[] = "scatter_determinism_expander";
-constexpr std::string_view kFastScatterFlags =
-    "--xla_disable_hlo_passes=scatter_expander,scatter_determinism_expander "
-    "--xla_gpu_generate_line_info=true";
+// An XLA with this flag has the pass that xla_passes.h steers, and names its scatter kernels as
+// is_xla_scatter() expects. JAX reads the flags in one library and has the passes in another.
+constexpr char kExpanderFlagName[] = "xla_gpu_enable_scatter_determinism_expander";
+constexpr char kExpanderType[] = "N3xla26ScatterDeterminismExpanderE";
+
+// Line information puts the PTX into each cubin.
+constexpr std::string_view kPtxFlag = "--xla_gpu_generate_line_info";
+// No pass has this name. It goes into the key of JAX's compilation cache, whose programs have their scatters
+// as one release of detshim chose.
+constexpr std::string_view kCacheKeyFlag = "--xla_disable_hlo_passes=detshim-" DETSHIM_VERSION;
+
+// With less there may be no table at all.
+constexpr std::size_t kLeastScratch = 1 << 20;
 
 constexpr char kGraphsFlagName[] = "xla_gpu_enable_command_buffer";
 
@@ -48,12 +55,12 @@ std::optional<std::string> flags_in(std::string_view value) {
   return std::string(std::istreambuf_iterator<char>(file), {});
 }
 
-// The last word with which the user sets the flag, or an empty one.
-std::string users_setting(const std::string& flags) {
+// The last word with which the user sets `flag`, or an empty one.
+std::string users_setting(const std::string& flags, std::string_view flag) {
   std::string setting;
   std::istringstream words(flags);
   for (std::string word; words >> word;) {
-    if (word.substr(0, word.find('=')) == kFlag) setting = word;
+    if (word.substr(0, word.find('=')) == flag) setting = word;
   }
   return setting;
 }
@@ -74,8 +81,16 @@ void report_stored_winners(const std::string& flags) {
 
 bool turns_on(std::string setting) {
   std::erase_if(setting, [](char c) { return c == '"' || c == '\''; });
-  const std::string value = setting.substr(kFlag.size());
+  const std::string value = setting.substr(std::min(setting.find('='), setting.size()));
   return value.empty() || value == "=1" || strcasecmp(value.c_str(), "=true") == 0;
+}
+
+bool may_rewrite_scatters(const std::string& flags, const Module& reader) {
+  const std::string ptx = users_setting(flags, kPtxFlag);
+  // XLA aborts if it is given both lists of passes.
+  return settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
+         settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) &&
+         users_setting(flags, "--xla_enable_hlo_passes_only").empty() && has_constant(reader, kExpanderFlagName);
 }
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
@@ -94,23 +109,23 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
     return std::nullopt;
   }
   report_stored_winners(*flags);
-  if (const std::string setting = users_setting(*flags); !setting.empty()) {
+  if (const std::string setting = users_setting(*flags, kFlag); !setting.empty()) {
     tally(turns_on(setting) ? Outcome::steered : Outcome::not_fixed, kXlaSteering,
           formatted("your {} in XLA_FLAGS is kept", setting))
         .add();
     return std::nullopt;
   }
-  if (settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
-      has_constant(reader, kExpanderName)) {
-    scatters_are_rewritten.store(true);
-    tally(Outcome::steered, kXlaSteering,
-          formatted("added {}=true to XLA_FLAGS, and left scatters to the rewriter", kFlag))
-        .add();
-    return formatted("{}=true {} {}", kFlag, kFastScatterFlags, *flags);
-  }
-  tally(Outcome::steered, kXlaSteering, formatted("added {}=true to XLA_FLAGS", kFlag)).add();
-  // Ours goes first: XLA stops reading at a word that is not a flag.
-  return formatted("{}=true {}", kFlag, *flags);
+  const bool may_rewrite = may_rewrite_scatters(*flags, reader);
+  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) && steer_scatter_passes(reader);
+  // Also without the passes, because a cache may hold what they spared.
+  if (may_rewrite) scatters_are_rewritten.store(true);
+  tally(Outcome::steered, kXlaSteering,
+        formatted("added {}=true to XLA_FLAGS{}", kFlag,
+                  rewrites ? ", and left scatters that add or assign to the rewriter" : ""))
+      .add();
+  // Ours go first: XLA stops reading at a word that is not a flag.
+  if (!may_rewrite) return formatted("{}=true {}", kFlag, *flags);
+  return formatted("{}=true {}=true {} {}", kFlag, kPtxFlag, kCacheKeyFlag, *flags);
 }
 
 }  // namespace

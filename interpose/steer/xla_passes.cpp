@@ -1,0 +1,130 @@
+// A pass asks a virtual function of its own about each instruction. JAX's XLA exports nothing that could be
+// interposed, so that function is replaced in the two classes' tables.
+#include "interpose/steer/xla_passes.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "base/lasting.h"
+#include "interpose/report/log.h"
+#include "interpose/steer/own_symbols.h"
+#include "interpose/steer/xla_scatters.h"
+
+namespace detshim {
+namespace {
+
+// Member functions, with `this` first. A name has the types of the parameters in it, and the ABI of a string.
+using Matches = bool (*)(void* pass, void* instruction);
+using Print = std::string (*)(const void*);
+
+struct XlaSymbols {
+  void** sorting_table;
+  Matches sorting_matches;
+  void** looping_table;
+  Matches looping_matches;
+  Print print_instruction;
+  Print print_computation;
+  const void* (*operand)(const void* instruction, long number);
+  const void* (*combiner)(const void* instruction);
+};
+
+constexpr std::array kXlaSymbolNames{
+    "_ZTVN3xla26ScatterDeterminismExpanderE",
+    "_ZN3xla26ScatterDeterminismExpander25InstructionMatchesPatternEPNS_14HloInstructionE",
+    "_ZTVN3xla15ScatterExpanderE",
+    "_ZN3xla15ScatterExpander25InstructionMatchesPatternEPNS_14HloInstructionE",
+    "_ZNK3xla14HloInstruction8ToStringB5cxx11Ev",
+    "_ZNK3xla14HloComputation8ToStringB5cxx11Ev",
+    "_ZNK3xla14HloInstruction7operandEl",
+    "_ZNK3xla14HloInstruction8to_applyEv"};
+
+// A process can hold TensorFlow's XLA and JAX's.
+struct SteeredXlas {
+  std::mutex mutex;
+  std::map<std::uintptr_t, XlaSymbols> by_end;  // of the module
+  // The looping pass also serves the CPU, and other purposes. So it spares only what the sorting pass, which
+  // comes just before it under the flag, has spared.
+  std::set<const void*> spared;
+};
+
+SteeredXlas& steered_xlas() { return immortal<SteeredXlas>(); }
+
+XlaSymbols xla_of(const void* pass) {
+  const std::scoped_lock lock(steered_xlas().mutex);
+  return steered_xlas().by_end.upper_bound(*static_cast<const std::uintptr_t*>(pass))->second;
+}
+
+bool is_sorted_by_xla(void* pass, void* instruction) {
+  const XlaSymbols xla = xla_of(pass);
+  // Only a scatter whose result can follow the order matches.
+  if (!xla.sorting_matches(pass, instruction)) return false;
+  bool is_spared = false;
+  best_effort([&] {
+    if (!suits_rewriter({xla.print_instruction(instruction), xla.print_instruction(xla.operand(instruction, 2)),
+                         xla.print_computation(xla.combiner(instruction))}))
+      return;
+    const std::scoped_lock lock(steered_xlas().mutex);
+    steered_xlas().spared.insert(instruction);
+    is_spared = true;
+  });
+  return !is_spared;
+}
+
+bool is_looped_by_xla(void* pass, void* instruction) {
+  if (!xla_of(pass).looping_matches(pass, instruction)) return false;
+  const std::scoped_lock lock(steered_xlas().mutex);
+  return steered_xlas().spared.erase(instruction) == 0;
+}
+
+// Null unless the table has the function, which also shows that the symbols belong to what is loaded.
+void** slot_of(Matches function, void** table, const Module& module) {
+  constexpr std::ptrdiff_t kLongestTable = 32;
+  const auto* start = reinterpret_cast<const char*>(table);
+  for (const std::string_view segment : module.variables) {
+    if (start < segment.begin() || start >= segment.end()) continue;
+    void** end = table + std::min<std::ptrdiff_t>(kLongestTable, (segment.end() - start) / sizeof(void*));
+    void** slot = std::find(table, end, reinterpret_cast<void*>(function));
+    if (slot != end) return slot;
+  }
+  return nullptr;
+}
+
+bool replace_in_table(void** slot, Matches function, const Module& module) {
+  const auto page_bytes = static_cast<std::uintptr_t>(getpagesize());
+  auto* page = std::bit_cast<char*>(std::bit_cast<std::uintptr_t>(slot) / page_bytes * page_bytes);
+  // The loader protects whole pages only, and the last may hold variables too.
+  const bool is_protected = page + page_bytes > module.relocated.begin() && page + page_bytes <= module.relocated.end();
+  if (mprotect(page, page_bytes, PROT_READ | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*slot).store(reinterpret_cast<void*>(function));
+  if (is_protected) mprotect(page, page_bytes, PROT_READ);
+  return true;
+}
+
+}  // namespace
+
+bool steer_scatter_passes(const Module& module) {
+  const std::vector<void*> found = own_symbols(module, kXlaSymbolNames);
+  if (found.empty()) return false;
+  std::array<void*, kXlaSymbolNames.size()> addresses{};
+  std::ranges::copy(found, addresses.begin());
+  const auto xla = std::bit_cast<XlaSymbols>(addresses);
+  const std::scoped_lock lock(steered_xlas().mutex);
+  if (slot_of(is_sorted_by_xla, xla.sorting_table, module)) return true;
+  void** sorting = slot_of(xla.sorting_matches, xla.sorting_table, module);
+  void** looping = slot_of(xla.looping_matches, xla.looping_table, module);
+  if (!sorting || !looping) return false;
+  steered_xlas().by_end.insert_or_assign(module.end, xla);
+  // In this order, because the first alone changes nothing.
+  return replace_in_table(looping, is_looped_by_xla, module) &&
+         replace_in_table(sorting, is_sorted_by_xla, module);
+}
+
+}  // namespace detshim

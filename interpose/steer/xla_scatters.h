@@ -1,0 +1,18 @@
+// Which of XLA's scatters are better left to the rewriter than to XLA's own determinism passes.
+#pragma once
+
+#include <string>
+
+namespace detshim {
+
+// As XLA prints them.
+struct ScatterText {
+  std::string scatter;
+  std::string updates;   // the instruction that is its third operand
+  std::string combiner;  // the computation that joins an old value and an update
+};
+
+// False for any text that is not understood. The answer decides bits, so it rests on the text alone.
+bool suits_rewriter(const ScatterText& text);
+
+}  // namespace detshim
