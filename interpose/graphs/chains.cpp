@@ -48,7 +48,8 @@ void note_chain(unsigned length) {
 std::optional<Chain> chain_of(CUgraphNode node) {
   if (!node || !may_have_chains()) return std::nullopt;
   CUgraphNode flush = nullptr;
-  for (unsigned steps = 0; steps < std::max(longest_chain.load(), 2U); ++steps) {
+  unsigned steps_to_flush = 0;
+  for (unsigned steps = 0; steps < std::max(longest_chain.load(), 3U); ++steps) {
     const KernelNode description = description_of(node);
     const std::string_view symbol = description.func ? symbol_of(description.func) : "";
     if (symbol == kMarkerName) {
@@ -57,13 +58,19 @@ std::optional<Chain> chain_of(CUgraphNode node) {
       if (steps < end.length) return ending_in(node, end.length, end);
       break;
     }
-    if (symbol == rewriter::kFlushName && steps < 2) flush = node;
+    if (symbol == rewriter::kFlushName && !flush) {
+      flush = node;
+      steps_to_flush = steps;
+    }
     const Nodes after = dependents_of(node).nodes;
     if (after.size() != 1) break;
     node = after[0];
   }
-  if (!flush || dependencies_of(flush).nodes.size() != 1) return std::nullopt;
-  return ending_in(flush, 2, std::nullopt);
+  const Nodes before = flush ? dependencies_of(flush).nodes : Nodes();
+  if (before.size() != 1) return std::nullopt;
+  CUfunction previous = description_of(before[0]).func;
+  const unsigned length = previous && symbol_of(previous).starts_with(rewriter::kSlicedPrefix) ? 3 : 2;
+  return steps_to_flush < length ? std::optional(ending_in(flush, length, std::nullopt)) : std::nullopt;
 }
 
 CUgraphNode first_node_of(CUgraphNode node) {

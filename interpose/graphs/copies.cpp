@@ -139,7 +139,7 @@ class Fitting {
       is_changed = change_as<rewriter::FlushParams>(
           kernel.arguments.at(0).data(),
           [&](rewriter::FlushParams& flush) { renumber(flush.job, flush.progress, level); });
-    } else if (name.starts_with(rewriter::kNamePrefix)) {
+    } else if (name.starts_with(rewriter::kNamePrefix) || name.starts_with(rewriter::kSlicedPrefix)) {
       is_changed = change_as<rewriter::Extra>(kernel.arguments.back().data(), [&](rewriter::Extra& extra) {
         renumber(extra.job, extra.grouping.progress, level);
       });

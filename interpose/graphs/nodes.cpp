@@ -68,7 +68,7 @@ void set_calls(CUgraphExec executable, const Chain& chain, Calls& calls, std::si
   }
 }
 
-// A flush kernel with no rewritten one before it finds nothing to do, so it can stay.
+// A flush kernel with no rewritten one before it finds nothing to do, so it can stay. So can a sliced one.
 CUresult set_original_in(CUgraphExec executable, const Chain& chain, const KernelNode& description,
                          const std::function<CUresult(CUgraphNode)>& set_original) {
   Calls calls;
@@ -122,14 +122,16 @@ CUresult set_node(CUgraphExec executable, CUgraphNode node, const KernelNode& de
                              : chain->end ? *chain->end->memory
                                           : unkept;
         Calls calls = recorded(plan, device, memory);
-        if (chain->end) {
-          // Without scratch it is slower, has the same bits, and usually needs fewer launches.
-          if (calls.size() >= chain->nodes.size()) calls = recorded(plan, device, memory, false);
-          if (calls.size() >= chain->nodes.size())
-            throw Declined("it needs more launches than the graph node was made for; build the graph again");
-          finish(calls, *chain->end, description, device);
-        }
-        set_calls(executable, *chain, calls, 0);
+        const std::size_t room = chain->nodes.size() - (chain->end ? 1 : 0);
+        // Without scratch it is slower, has the same bits, and usually needs fewer launches.
+        if (calls.size() > room) calls = recorded(plan, device, memory, false);
+        if (calls.size() > room)
+          throw Declined("it needs more launches than the graph node was made for; build the graph again");
+        if (chain->end) finish(calls, *chain->end, description, device);
+        Chain used = *chain;
+        // A sliced kernel that the new launch does not need is never given anything to do.
+        if (calls.size() < used.nodes.size()) used.nodes.erase(used.nodes.begin() + 1);
+        set_calls(executable, used, calls, 0);
       });
   if (is_planned) return CUDA_SUCCESS;
   return chain ? set_original_in(executable, *chain, description, set_original) : set_original(node);

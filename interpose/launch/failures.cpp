@@ -39,7 +39,10 @@ void report_failure(unsigned kernel, rewriter::Failure failure) {
   lock.unlock();
   // Looking for sums is slow, and the run is lost anyway.
   if (failure == race) rewritten->give_up();
-  tally(Outcome::not_fixed, family, kReasons.at(static_cast<std::size_t>(failure))).add();
+  std::string reason = kReasons.at(static_cast<std::size_t>(failure));
+  if (const std::size_t bytes = rewritten->scratch_wanted(); failure == table_full && bytes > 0)
+    reason += formatted(" to {}M", ceil_div(static_cast<std::int64_t>(bytes), 1 << 20));
+  tally(Outcome::not_fixed, family, reason).add();
   if (failure == missed_sum) {
     stop(
         formatted("the rewritten variant of {} gave a wrong result, because it adds to memory that it also "

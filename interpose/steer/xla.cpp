@@ -33,8 +33,8 @@ constexpr std::string_view kPtxFlag = "--xla_gpu_generate_line_info";
 // as one release of detshim chose.
 constexpr std::string_view kCacheKeyFlag = "--xla_disable_hlo_passes=detshim-" DETSHIM_VERSION;
 
-// With less there may be no table at all.
-constexpr std::size_t kLeastScratch = 1 << 20;
+// With less, the rewriter cannot redo a scatter that overflows its table.
+constexpr std::size_t kLeastScratch = 4 << 20;
 
 constexpr char kGraphsFlagName[] = "xla_gpu_enable_command_buffer";
 

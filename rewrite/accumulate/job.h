@@ -49,10 +49,12 @@ struct Job {
   static constexpr unsigned kShuffle = 0x9e3779b1;
   static constexpr unsigned kShuffleShift = 10;
   static constexpr unsigned kWayStep = kWays / 2 + 1;
+  // In `kernel`. An update that finds no slot is then dropped, because rewrite/ptx/slicing.cuh comes next.
+  static constexpr unsigned kCanBeRedone = 1U << 31;
 
   Word* tags;  // [way][set]; 0 for a free slot
   Word* cells;
-  unsigned* failures;  // for each Failure, a kernel's number or 0
+  unsigned* failures;  // for each Failure, a kernel's number or 0. The Redoings and their marks follow
   Word launch_id;      // in its place in a tag; launches that can run at the same time have different ones
   unsigned sets_log2;
   unsigned kernel;
@@ -89,16 +91,37 @@ DETSHIM_HD unsigned cell_of(unsigned element, unsigned vector_log2) {
   return (element << (kPageLog2 - vector_log2) | element >> vector_log2) % kPageCells;
 }
 
-// For a launch whose warps are grouped: see grouping.cuh.
+// How far a launch that is being redone in slices has come. All zero while it is free.
+struct Redoing {
+  static constexpr unsigned kAtOnce = 256;  // twice the kernels that a GPU can run
+  static constexpr unsigned kMarkBits = 2;  // for each launch id
+  static constexpr unsigned kFinished = ~0U;
+
+  DETSHIM_HD static unsigned name_of(const Job& job) {
+    return static_cast<unsigned>(job.launch_id >> kLaunchIdShift) + 1;
+  }
+
+  unsigned owner;
+  unsigned drawn;  // these two count shares of steps
+  unsigned done;
+  unsigned step;
+  unsigned bits;  // these two are the slice
+  unsigned depth;
+  unsigned retries;
+};
+
+// For a launch whose threads run in groups: see grouping.cuh. The kernel that redoes a launch is given the
+// original's blocks as members, and nothing else.
 struct Grouping {
-  static constexpr int kWarpBits = 24;
+  static constexpr int kMemberBits = 24;
   static constexpr int kWordsInGroup = kWarp;  // a count, and then its members
   static constexpr int kGroupsInPage = kPageCells * sizeof(Word) / sizeof(unsigned) / kWordsInGroup;
   static constexpr unsigned kDesks = kWarp;
 
-  unsigned* progress;  // counts the blocks that have listed their warps; zero between launches
-  unsigned warps;      // of the original's grid
-  unsigned groups_log2;
+  unsigned* progress;  // counts the blocks that have listed their members; zero between launches
+  unsigned members;    // each is a run of the original's threads
+  std::uint16_t member_threads;
+  std::uint16_t groups_log2;
   unsigned listing_blocks;
   unsigned first_page;  // of the lists
 };

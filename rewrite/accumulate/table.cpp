@@ -17,8 +17,16 @@ constexpr unsigned kMostSetsLog2 = 22;
 
 std::size_t slots_in(unsigned sets_log2) { return std::size_t{kWays} << sets_log2; }
 bool can_group(unsigned sets_log2) { return sets_log2 >= 11; }
+bool can_redo(unsigned sets_log2) { return sets_log2 >= 6; }
+
+// From the start of Job::failures.
+std::size_t bytes_before_progress(unsigned sets_log2) {
+  return kFailures * sizeof(unsigned) +
+         (can_redo(sets_log2) ? Redoing::kAtOnce * sizeof(Redoing) + kLaunchIds * Redoing::kMarkBits / 8 : 0);
+}
+
 std::size_t bytes_for(unsigned sets_log2) {
-  return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) + kFailures * sizeof(unsigned) +
+  return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) + bytes_before_progress(sets_log2) +
          (can_group(sets_log2) ? kLaunchIds * sizeof(unsigned) : 0);
 }
 
@@ -61,7 +69,7 @@ Table::Table(ScratchArena& arena) {
     job.tags = job.cells + slots_in(log2) * kPageCells;
     job.failures = reinterpret_cast<unsigned*>(job.tags + slots_in(log2));
     job.set_size(log2);
-    if (can_group(log2)) progress_ = job.failures + kFailures;
+    if (can_group(log2)) progress_ = job.failures + bytes_before_progress(log2) / sizeof(unsigned);
     blank_.host_failures = new_failure_note();
     return;
   }
@@ -81,21 +89,40 @@ void Table::renumber(Job& job, unsigned*& progress, Word launch_id) {
   job.launch_id = launch_id;
 }
 
-std::optional<Grouping> Table::grouping_for(const Job& job, unsigned blocks, unsigned threads) const {
-  constexpr std::int64_t kLeastWarps = 1 << 14;
-  constexpr int kWarpsInGroupLog2 = 3;
-  const std::int64_t warps = std::int64_t{blocks} * (threads / kWarp);
-  if (!progress_ || !std::has_single_bit(threads) || warps < kLeastWarps || warps > 1 << Grouping::kWarpBits)
+bool Table::may_overflow(std::size_t pages) const {
+  // A busy page takes nine slots, and one with addends of all sizes several more.
+  constexpr std::size_t kSlotsForPage = 16;
+  return pages > slots_in(blank_.job.sets_log2) / kSlotsForPage;
+}
+
+bool Table::allows_redoing() const { return can_redo(blank_.job.sets_log2); }
+
+std::size_t Table::scratch_for(std::size_t pages) const {
+  // Leaves each page a second slot for its rounding errors, and the sets room to fill unevenly.
+  constexpr std::size_t kSlotsForPage = 4;
+  unsigned log2 = blank_.job.sets_log2 + 1;
+  while (log2 < kMostSetsLog2 && slots_in(log2) < pages * kSlotsForPage) ++log2;
+  return slots_in(log2) * kPageCells * sizeof(Word) / 2 * 3;
+}
+
+std::optional<Grouping> Table::grouping_for(const Job& job, unsigned blocks, unsigned threads,
+                                            unsigned member_threads) const {
+  constexpr std::int64_t kLeastMembers = 1 << 14;
+  constexpr int kMembersInGroupLog2 = 3;
+  const std::int64_t members = ceil_div(std::int64_t{blocks} * threads, member_threads);
+  if (!progress_ || !std::has_single_bit(threads) || threads < kWarp || members < kLeastMembers ||
+      members > 1 << Grouping::kMemberBits)
     return std::nullopt;
-  const unsigned groups_log2 = ceil_log2(warps) - kWarpsInGroupLog2;
+  const auto groups_log2 = static_cast<std::uint16_t>(ceil_log2(members) - kMembersInGroupLog2);
   // The lists take an eighth of the table at most.
   if ((std::size_t{1} << groups_log2) / Grouping::kGroupsInPage > slots_in(job.sets_log2) / 8)
     return std::nullopt;
   // Streams that are used in a row get different eighths.
   const auto first_page =
       static_cast<unsigned>((job.launch_id >> kLaunchIdShift) / 2 % 8 * (slots_in(job.sets_log2) / 8));
-  return Grouping{progress_ + (job.launch_id >> kLaunchIdShift), static_cast<unsigned>(warps), groups_log2,
-                  static_cast<unsigned>(ceil_div(warps, threads)), first_page};
+  return Grouping{progress_ + (job.launch_id >> kLaunchIdShift), static_cast<unsigned>(members),
+                  static_cast<std::uint16_t>(member_threads), groups_log2,
+                  static_cast<unsigned>(ceil_div(members, threads)), first_page};
 }
 
 }  // namespace detshim::rewriter

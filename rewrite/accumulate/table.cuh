@@ -6,6 +6,7 @@
 
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/formats.cuh"
+#include "rewrite/accumulate/marks.cuh"
 
 namespace detshim::rewriter {
 
@@ -22,7 +23,17 @@ __device__ __forceinline__ unsigned own_lane() {
 }
 
 __device__ __forceinline__ void fail(const Job& job, Failure why) {
-  static_cast<volatile unsigned*>(in_global(job.failures))[static_cast<int>(why)] = job.kernel;
+  static_cast<volatile unsigned*>(in_global(job.failures))[static_cast<int>(why)] = job.kernel & ~Job::kCanBeRedone;
+}
+
+// For an update whose set is full. Returns whether it must go straight to memory.
+__device__ __forceinline__ bool overflow(const Job& job) {
+  if ((job.kernel & Job::kCanBeRedone) == 0) {
+    fail(job, Failure::table_full);
+    return true;
+  }
+  if (Marks marks(job); (marks.read() & Marks::kOverflowed) == 0) marks.set(Marks::kOverflowed);
+  return false;
 }
 
 // A tag stays until its launch's flush kernel, so a cached one can only be too old in being free, another's,
@@ -121,7 +132,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Word held,
     drop_nans();
     if (is_zero(values)) return;
   }
-  fail(job, Failure::table_full);
+  if (!overflow(job)) return;
   for (int i = 0; i < N; ++i) {
     if (values.at[i] != 0) add_by_swap(pointer_to<T>(address) + i, values.at[i]);
   }
@@ -249,8 +260,7 @@ __device__ __forceinline__ void assign_later(const Job& job, Word address, PageK
               Word{thread_in_grid() << turn_bits | turn} << 32 | value);
     return;
   }
-  fail(job, Failure::table_full);
-  store_bytes(address, kind, value);
+  if (overflow(job)) store_bytes(address, kind, value);
 }
 
 }  // namespace detshim::rewriter

@@ -47,7 +47,15 @@ class Table {
   static void renumber(Job& job, unsigned*& progress, Word launch_id);
 
   // For a launch of `job` with one-dimensional grid and blocks. Nothing if grouping would not pay or fit.
-  [[nodiscard]] std::optional<Grouping> grouping_for(const Job& job, unsigned blocks, unsigned threads) const;
+  [[nodiscard]] std::optional<Grouping> grouping_for(const Job& job, unsigned blocks, unsigned threads,
+                                                     unsigned member_threads) const;
+
+  // These two are for a launch whose updates lie within so many pages.
+  [[nodiscard]] bool may_overflow(std::size_t pages) const;
+  [[nodiscard]] std::size_t scratch_for(std::size_t pages) const;
+
+  // The smallest tables have no room for the marks.
+  [[nodiscard]] bool allows_redoing() const;
 
   [[nodiscard]] static unsigned flush_blocks(const Job& job) { return (1U << job.sets_log2) / kSetsInBlock; }
 

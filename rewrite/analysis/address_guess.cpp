@@ -86,10 +86,12 @@ std::uint32_t AddressGuess::address_of(std::vector<std::uint64_t>& values,
   return static_cast<std::uint32_t>(values[address_]);
 }
 
-bool AddressGuess::warps_add_to_stretches(std::span<const void* const> parameters,
+unsigned AddressGuess::threads_in_stretch(std::span<const void* const> parameters,
                                           unsigned block_threads) const {
   constexpr unsigned kLanes = 32;
-  constexpr unsigned kWarps = 4;
+  constexpr unsigned kLeastLanes = 12;
+  constexpr unsigned kRuns = 4;
+  constexpr unsigned kLongestRow = 4096;
   constexpr unsigned kLongestStretch = 2048;
   std::vector<std::uint64_t> values;
   const auto address_for = [&](unsigned thread) {
@@ -99,11 +101,24 @@ bool AddressGuess::warps_add_to_stretches(std::span<const void* const> parameter
     values[kBlockThreads] = block_threads;
     return address_of(values, parameters);
   };
-  for (unsigned first = 0; first < kWarps * kLanes; first += kLanes) {
-    const std::uint32_t length = address_for(first + kLanes - 1) - address_for(first);
-    if (length == 0 || length >= kLongestStretch) return false;
+  const auto are_stretches = [&](unsigned threads) {
+    for (unsigned first = 0; first < kRuns * threads; first += threads) {
+      const std::uint32_t length = address_for(first + threads - 1) - address_for(first);
+      if (length == 0 || length >= kLongestStretch) return false;
+    }
+    return true;
+  };
+  // The first row ends where the addresses stop rising evenly.
+  const std::uint32_t start = address_for(0);
+  const std::uint32_t step = address_for(1) - start;
+  unsigned last = 0;
+  for (unsigned leap = kLongestRow / 2; leap > 0; leap /= 2) {
+    if (address_for(last + leap) - start == (last + leap) * step) last += leap;
   }
-  return true;
+  unsigned threads = kLanes;
+  while ((last + 1) % threads != 0) --threads;
+  if (threads >= kLeastLanes && are_stretches(threads)) return threads;
+  return are_stretches(kLanes) ? kLanes : 0;
 }
 
 }  // namespace detshim::ptx

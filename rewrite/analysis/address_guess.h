@@ -13,8 +13,9 @@ class AddressGuess {
  public:
   explicit AddressGuess(const Deferral& plan);
 
-  // Whether each of the first few warps adds to one stretch of memory.
-  [[nodiscard]] bool warps_add_to_stretches(std::span<const void* const> parameters,
+  // A number of threads, a warp's at most, such that each run of so many adds to one stretch of memory. 0 if
+  // there is none that would keep a warp busy.
+  [[nodiscard]] unsigned threads_in_stretch(std::span<const void* const> parameters,
                                             unsigned block_threads) const;
 
  private:

@@ -58,7 +58,7 @@ struct Window {
 struct Deferral {
   const Item& kernel;
   Code code;
-  bool is_vouched;
+  Scope scope;
   std::map<int, Change> changes{};  // by line; empty if there is nothing to defer
   std::vector<SharedSums> shared{};
   std::vector<Window> windows{};

@@ -9,4 +9,8 @@ namespace detshim::ptx {
 // A loop over the grid reads %nctaid, and so does not count.
 bool has_independent_threads(const Deferral& plan);
 
+// True if a thread's only effects are its deferred updates, and a second run of it makes the same ones, given
+// that it reads nothing that they go to.
+bool can_run_again(const Deferral& plan);
+
 }  // namespace detshim::ptx

@@ -24,6 +24,29 @@ bool is_compilers_table(const Item& item) {
                              [&item](Text start) { return item.name.starts_with(start); });
 }
 
+// As a minimum or an integer sum does, which the scanner can judge. An assignment only masks the old value, and
+// the scanner would call it clean.
+bool combines_with_old_value(const Code& code, const Line& cas) {
+  const auto is_computed = [](const Instruction& step) {
+    return step.kind != Instruction::Kind::cas && !step.is_test();
+  };
+  const Flags old = code.spread({cas.writes().begin(), cas.writes().end()}, code.readers,
+                                [&](const Instruction& step, Name) { return is_computed(step) ? Names(step.writes) : Names(); });
+  bool masks = false;
+  bool joins_bits = false;
+  for (std::size_t index = 0; index < code.lines.size(); ++index) {
+    const Instruction& step = code.instructions[index];
+    if (!any_among(step.inputs(), old)) continue;
+    const Mnemonic name = code.lines[index].mnemonic();
+    if (step.kind == Instruction::Kind::ordering_test ||
+        name.is_any({"add", "bfe", "cvt", "mad", "max", "min", "mul", "shr"}))
+      return true;
+    masks = masks || name.is_any({"and", "bfi", "lop3", "prmt"});
+    joins_bits = joins_bits || name.is_any({"or", "xor"});
+  }
+  return joins_bits && !masks;
+}
+
 class Planner {
  public:
   Planner(const Module& module, Scope scope, Deferral& plan)
@@ -39,7 +62,7 @@ class Planner {
     gather_helpers();
     check_the_rest();
     if (plan_.changes.empty()) return;
-    if (functions_touch_memory_ && scope_ != Scope::vouched)
+    if (functions_touch_memory_ && scope_ == Scope::unknown)
       throw Declined("a function that it calls may use its sums");
     plan_for_observers(plan_, origins_, scope_);
     find_written();
@@ -68,8 +91,9 @@ class Planner {
       add_update(index, Kind::add, line.float_type());
     } else if (name.is("atom") && name.has("cas")) {
       const auto loop = update_loop_at(plan_.code, used, index);
-      if (!loop && scope_ == Scope::scatter) throw Declined("its update is neither a sum nor an assignment");
-      if (!loop || (!loop->adds && scope_ != Scope::scatter)) return;
+      const bool adds = loop && loop->adds;
+      if (!adds && (scope_ != Scope::scatter || combines_with_old_value(plan_.code, line))) return;
+      if (!loop) throw Declined("its update is neither a sum nor an assignment");
       for (const int swap : loop->swaps)
         add_update(swap, loop->adds ? Kind::add_by_swap : Kind::assign_by_swap, loop->adds);
       const Targets updated = origins_.of(*line.address(), line.space());
@@ -186,7 +210,7 @@ class Planner {
 
 Deferral plan_deferral(const Module& module, Text kernel, Scope scope) {
   const Item& item = kernel_named(module, kernel);
-  Deferral plan{item, Code(item.body.value()), scope == Scope::vouched};
+  Deferral plan{item, Code(item.body.value()), scope};
   Planner(module, scope, plan).run();
   return plan;
 }

@@ -105,12 +105,12 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
   return *cubin;
 }
 
-Loaded load(const Emitted& code, const std::string& cubin, CUfunction original, std::int64_t shared_limit) {
+Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original, std::int64_t shared_limit) {
   const Driver& cu = driver();
   Loaded loaded;
   CUmodule module = nullptr;
   check(cu.ModuleLoadData(&module, cubin.data()), "load it");
-  check(cu.ModuleGetFunction(&loaded.function, module, code.name.c_str()), "load it");
+  check(cu.ModuleGetFunction(&loaded.function, module, name.c_str()), "load it");
   const int registers = registers_of(loaded.function);
   // With fewer, a patch would fault or overwrite another warp's registers.
   if (registers < code.patched_registers) throw Declined("the driver did not load it as it was patched");

@@ -7,6 +7,7 @@ namespace detshim::rewriter {
 
 // Profilers and the graph hooks know a rewritten kernel by this, before its own name.
 inline constexpr std::string_view kNamePrefix = "detshim_rewritten_";
+inline constexpr std::string_view kSlicedPrefix = "detshim_sliced_";
 
 // Marks the end of its directives in PTX.
 inline constexpr std::string_view kMoreDirectives = "/* detshim */";
@@ -32,6 +33,8 @@ struct Emitted {
   char suffix = '0';
   bool blocks_wait = false;   // as in Deferral
   int patched_registers = 0;  // 0 for PTX
+  // For slicing.cuh, with no tests of windows; empty if its threads cannot run twice.
+  std::string sliced{};
 };
 
 }  // namespace detshim::rewriter

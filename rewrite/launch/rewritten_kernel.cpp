@@ -57,6 +57,23 @@ std::vector<CUlaunchAttribute> in_stream_order(std::span<const CUlaunchAttribute
   return attributes;
 }
 
+std::vector<void*> parameters_with(const Request& request, std::vector<Word>& extra) {
+  std::vector<void*> parameters(request.launch.parameters, request.launch.parameters + request.parameters.size());
+  parameters.push_back(extra.data());
+  return parameters;
+}
+
+// The sliced kernel counts the original's warps in 31 bits, and a graph's node may have no room for it.
+bool has_room_to_redo(const Queue& queue, const CUlaunchConfig& config) {
+  return is_one_dimensional(config) && config.gridDimX * ceil_div(config.blockDimX, kWarp) <= INT_MAX &&
+         (!queue.recording() || queue.recording()->may_use_scratch);
+}
+
+void raise_to(std::atomic<std::size_t>& greatest, std::size_t value) {
+  for (std::size_t seen = greatest.load(); seen < value && !greatest.compare_exchange_weak(seen, value);) {
+  }
+}
+
 // The part that is the same for each launch.
 Survey survey_of(const ptx::Deferral& plan) {
   Survey survey{};
@@ -72,12 +89,16 @@ Survey survey_of(const ptx::Deferral& plan) {
 }  // namespace
 
 RewrittenKernel::RewrittenKernel(Emitted code, const ptx::Deferral& plan)
-    : code_(std::move(code)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
+    : code_(std::move(code)), narrowest_sum_(narrowest_sum_of(plan)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
   for (const ptx::SharedSums& sums : plan.shared) arrays_.push_back({sums.bytes, sums.type});
   if (!code_.tested.grouped.empty()) guess_.emplace(plan);
   if (code_.metered.empty()) return;
   blank_survey_ = survey_of(plan);
   for (const ptx::Origin& origin : plan.written) written_.emplace_back(plan, origin);
+}
+
+std::string RewrittenKernel::sliced_name() const {
+  return std::string(kSlicedPrefix).append(code_.name, kNamePrefix.size());
 }
 
 // The variants load together, because a program may count on a kernel that has run once to need no more
@@ -110,11 +131,14 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
     if (with_untested && !code_.untested.plain.empty()) compile_variants(code_.untested, all.untested);
     if (!code_.metered.empty())
       cubins.emplace_back(&all.metered, compile(code_, code_.metered, false, original, cache));
+    if (!code_.sliced.empty() && (with_untested || code_.untested.plain.empty()) && key.second.cluster[0] == 0)
+      cubins.emplace_back(&all.sliced, compile(code_, code_.sliced, true, original, cache));
   });
   if (!cubins.empty()) before();
   attempt([&] {
     for (const auto& [place, cubin] : cubins)
-      *place = rewriter::load(code_, cubin, original, context.shared_limit());
+      *place = rewriter::load(code_, place == &all.sliced ? sliced_name() : code_.name, cubin, original,
+                              context.shared_limit());
   });
   lock.lock();
   return loaded_.try_emplace(key, std::move(all)).first->second;
@@ -144,14 +168,20 @@ std::vector<Span> RewrittenKernel::variables_of(CUfunction original) const {
 std::optional<Grouping> RewrittenKernel::grouping_for(const Request& request, const Table& table,
                                                       const Job& job) const {
   const CUlaunchConfig& config = request.launch.config;
-  if (!guess_ || !is_one_dimensional(config)) return std::nullopt;
-  const auto grouping = table.grouping_for(job, config.gridDimX, config.blockDimX);
-  return grouping && guess_->warps_add_to_stretches(request.parameters, config.blockDimX) ? grouping
-                                                                                          : std::nullopt;
+  // Guessing takes too long for a small launch.
+  if (!guess_ || !is_one_dimensional(config) || !table.grouping_for(job, config.gridDimX, config.blockDimX, kWarp))
+    return std::nullopt;
+  const unsigned threads = guess_->threads_in_stretch(request.parameters, config.blockDimX);
+  return threads == 0 ? std::nullopt : table.grouping_for(job, config.gridDimX, config.blockDimX, threads);
 }
 
-// Returns what its flush kernel is to be told.
-FlushParams RewrittenKernel::launch(Queue& queue, const Request& request, const Meter* meter) const {
+// Nothing says how far the updates of a kernel without windows reach.
+std::optional<std::size_t> RewrittenKernel::pages_in(const Windows::Ranges& windows) const {
+  if (windows.each.empty()) return std::nullopt;
+  return windows.added_bytes / (narrowest_sum_ << kPageLog2) + 1;
+}
+
+RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& request, const Meter* meter) const {
   if (has_given_up_.load()) throw Declined("an earlier launch of it raced with its own sums");
   const Word launch_id = launch_id_on(queue);
   const RelaxedCapture relaxed;
@@ -169,6 +199,12 @@ FlushParams RewrittenKernel::launch(Queue& queue, const Request& request, const 
   const Table& table = Table::of(context);
   FlushParams flush = table.new_job(request.number, code_.vector_log2, launch_id);
   const CUlaunchConfig& given = request.launch.config;
+  const std::optional<std::size_t> pages = pages_in(windows);
+  // A variant that tests its windows may add at once, and a second run would add that again.
+  const bool is_redoable = all.sliced.function && !meter && !windows.need_tests && table.allows_redoing() &&
+                           (!pages || table.may_overflow(*pages)) && has_room_to_redo(queue, given);
+  if (is_redoable) flush.job.kernel |= Job::kCanBeRedone;
+  if (pages && !is_redoable) raise_to(scratch_wanted_, table.scratch_for(*pages));
   CUlaunchConfig config = given;
   auto grouping = variants.grouped.function ? grouping_for(request, table, flush.job) : std::nullopt;
   const Loaded& loaded = grouping ? variants.grouped : variants.plain;
@@ -197,24 +233,31 @@ FlushParams RewrittenKernel::launch(Queue& queue, const Request& request, const 
 
   for (const Span variable : variables) extra.push_back(variable.begin);
   for (const Range range : windows.each) extra.push_back(std::bit_cast<Word>(range));
-  std::vector<void*> parameters(request.launch.parameters,
-                                request.launch.parameters + request.parameters.size());
-  parameters.push_back(extra.data());
   std::vector<CUlaunchAttribute> attributes = in_stream_order(request.launch.attributes());
   config.attrs = attributes.data();
   config.numAttrs = static_cast<unsigned>(attributes.size());
-  queue.launch(loaded.function, config, parameters.data());
-  return flush;
+  queue.launch(loaded.function, config, parameters_with(request, extra).data());
+  if (!is_redoable) return {flush};
+  const Grouping blocks{nullptr, given.gridDimX, static_cast<std::uint16_t>(given.blockDimX), 0, 0, 0};
+  std::ranges::copy(std::bit_cast<std::array<Word, sizeof(Grouping) / sizeof(Word)>>(blocks),
+                    extra.begin() + offsetof(Extra, grouping) / sizeof(Word));
+  return {flush, all.sliced.function, std::move(extra)};
 }
 
 void RewrittenKernel::enqueue(Queue& queue, const Request& request, const Meter* meter) const {
-  FlushParams flush{};
+  Sequel sequel{};
   try {
-    flush = launch(queue, request, meter);
+    sequel = launch(queue, request, meter);
   } catch (const DriverError& error) {
     throw Declined(error.what());
   }
-  queue.launch({"flush"}, Table::flush_blocks(flush.job), kFlushThreads, flush);
+  if (sequel.sliced) {
+    constexpr unsigned kBlocksInMultiprocessor = 4;
+    const auto blocks = static_cast<unsigned>(kBlocksInMultiprocessor * queue.context().multiprocessors());
+    queue.launch(sequel.sliced, {blocks, 1, 1, kFlushThreads, 1, 1, 0, nullptr, nullptr, 0},
+                 parameters_with(request, sequel.extra).data());
+  }
+  queue.launch({"flush"}, Table::flush_blocks(sequel.flush.job), kFlushThreads, sequel.flush);
 }
 
 Survey RewrittenKernel::survey(Queue& queue, const Request& request) const {

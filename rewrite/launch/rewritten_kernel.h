@@ -44,6 +44,9 @@ class RewrittenKernel {
   // Itself, loaded likewise, and then the flush kernel. The plan refers to `request`.
   [[nodiscard]] Plan plan(const Request& request) const;
 
+  // Enough for all that its launches so far could reach, or 0 if that is not known.
+  [[nodiscard]] std::size_t scratch_wanted() const { return scratch_wanted_.load(); }
+
   // From now on it declines every launch.
   void give_up() const { has_given_up_.store(true); }
 
@@ -57,15 +60,25 @@ class RewrittenKernel {
     Variants<Loaded> tested{};
     Variants<Loaded> untested{};
     Loaded metered{};
+    Loaded sliced{};
     std::string failure{};
   };
 
+  // What follows the rewritten kernel.
+  struct Sequel {
+    FlushParams flush;
+    CUfunction sliced = nullptr;  // if it can be redone
+    std::vector<Word> extra{};    // that kernel's last parameter
+  };
+
+  [[nodiscard]] std::string sliced_name() const;
+  [[nodiscard]] std::optional<std::size_t> pages_in(const Windows::Ranges& windows) const;
   const InContext& loaded_in(const DeviceContext& context, CUfunction original, bool with_untested,
                              const CodeCache& cache, BeforeLoad before) const;
   [[nodiscard]] std::optional<Grouping> grouping_for(const Request& request, const Table& table,
                                                      const Job& job) const;
   [[nodiscard]] std::vector<Span> variables_of(CUfunction original) const;
-  FlushParams launch(Queue& queue, const Request& request, const Meter* meter) const;
+  Sequel launch(Queue& queue, const Request& request, const Meter* meter) const;
   void enqueue(Queue& queue, const Request& request, const Meter* meter) const;
   Survey survey(Queue& queue, const Request& request) const;
 
@@ -73,10 +86,12 @@ class RewrittenKernel {
   Survey blank_survey_{};  // these two only under verification
   std::vector<Source> written_;
   std::optional<ptx::AddressGuess> guess_;  // if it has a grouped variant
+  std::size_t narrowest_sum_;
   Windows windows_;
   std::vector<Array> arrays_;
   std::vector<std::string> variables_;
   mutable std::atomic<bool> has_given_up_{false};
+  mutable std::atomic<std::size_t> scratch_wanted_{0};
   mutable std::mutex mutex_;
   mutable std::map<std::pair<unsigned long long, Traits>, InContext> loaded_;  // by context
 };

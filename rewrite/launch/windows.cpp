@@ -163,6 +163,10 @@ Windows::Ranges Windows::ranges_in(const Memory& memory) const {
   while (zones.size() < windows_.size() && windows_[zones.size()].use == Use::add)
     zones.push_back(launch.zone_of(zones.size()));
   Ranges ranges{launch.may_overlap, zones};
+  for (auto zone = zones.begin(); zone != zones.end(); ++zone) {
+    const auto is_same = [zone](Range other) { return other.first == zone->first && other.count == zone->count; };
+    if (std::none_of(zones.begin(), zone, is_same)) ranges.added_bytes += std::size_t{zone->count} << kGranuleLog2;
+  }
   ranges.each.resize(windows_.size());
   for (std::size_t i = zones.size(); i < windows_.size(); ++i)
     ranges.each[i] = launch.gap_for(windows_[i], zones);

@@ -47,6 +47,7 @@ class Windows {
   struct Ranges {
     bool need_tests;  // not if what is added to has allocations of its own
     std::vector<Range> each;
+    std::size_t added_bytes = 0;  // in the adds' ranges
   };
 
   // Throws Declined if the launch is known to use an array that it adds to.

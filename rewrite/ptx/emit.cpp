@@ -61,7 +61,7 @@ class Emitter {
     constexpr int kMostHeld = 8;
     int held = 0;
     std::string registers =
-        ".reg .b32 %detshim_block, %detshim_thread, %detshim_key;\n.reg .pred %detshim_watched;\nmov.pred "
+        ".reg .b32 %detshim_block, %detshim_thread, %detshim_key;\n.reg .pred %detshim_watched, %detshim_spare;\nmov.pred "
         "%detshim_watched, 0;\n";
     std::string let_go;
     for (const auto& [index, change] : plan_.changes) {
@@ -80,10 +80,20 @@ class Emitter {
                                         {"detshim_let_go", let_go}}));
   }
 
+  // Its blocks are not the original's, so it has none of the original's directives.
+  [[nodiscard]] std::string sliced_kernel() const {
+    const std::string thread = replaced(replaced(as_a_thread(Variant::sliced), "%ntid.x", "%detshim_threads"),
+                                        "%nctaid.x", "%detshim_blocks");
+    return formatted(
+        "{} {}{{\n{}.reg .b32 %detshim_block, %detshim_thread, %detshim_blocks, %detshim_threads;\n"
+        ".reg .b64 %detshim_slice;\n{}}}\n",
+        signature(kSlicedPrefix), kMoreDirectives, prologue(), pasted("sliced", {{"detshim_original", thread}}));
+  }
+
   const unsigned vector_log2;
 
  private:
-  // The code that grouping pastes in reads neither %tid nor %ctaid.
+  // The code that is pasted in takes the thread for the original's too.
   [[nodiscard]] std::string as_a_thread(Variant variant) const {
     return formatted(
         "{{\n{}\n$detshim_thread_ends:\n}}\n",
@@ -91,15 +101,20 @@ class Emitter {
                  "%ctaid.x", "%detshim_block"));
   }
 
+  [[nodiscard]] std::string signature(Text prefix) const {
+    const Item& kernel = plan_.kernel;
+    const auto close = std::ranges::find(kernel.header, ")");
+    const Text list = close != kernel.header.end() ? Text(kernel.name.end(), close->begin()) : "(";
+    return formatted(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}])", prefix, kernel.name, list,
+                     kernel.parameters().empty() ? "" : ", ", sizeof(Word) * extra_words(plan_));
+  }
+
   [[nodiscard]] std::string header() const {
     const Item& kernel = plan_.kernel;
     const auto close = std::ranges::find(kernel.header, ")");
-    const bool has_list = close != kernel.header.end();
-    const Text list = has_list ? Text(kernel.name.end(), close->begin()) : "(";
-    const Text directives(has_list ? close->end() : kernel.name.end(), kernel.body.value().begin() - 1);
-    return formatted(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}]){} {}", kNamePrefix,
-                     kernel.name, list, kernel.parameters().empty() ? "" : ", ",
-                     sizeof(Word) * extra_words(plan_), directives, kMoreDirectives);
+    const Text directives(close != kernel.header.end() ? close->end() : kernel.name.end(),
+                          kernel.body.value().begin() - 1);
+    return formatted("{}{} {}", signature(kNamePrefix), directives, kMoreDirectives);
   }
 
   [[nodiscard]] std::string prologue() const {
@@ -147,7 +162,9 @@ Emitted emit(const Module& module, const Deferral& plan, bool is_verified) {
           vector_log2_of(plan),
           number_of(module.target),
           module.target.empty() ? '0' : module.target.back(),
-          plan.blocks_wait};
+          plan.blocks_wait,
+          0,
+          can_run_again(plan) ? whole(module, plan, Emitter(plan, false).sliced_kernel()) : ""};
 }
 
 }  // namespace detshim::rewriter

@@ -1,9 +1,10 @@
-// Runs a kernel's warps grouped by where they add, so that most adds meet in registers and never reach the
+// Runs a kernel's threads grouped by where they add, so that most adds meet in registers and never reach the
 // table. Sums are exact, so this changes the speed alone.
 //
-// The grid's first blocks run one thread of each of the original's warps as far as its first add, and list
-// the warp in the group for that address. The other blocks wait for them, and then each warp runs the members
-// of one group after another. The lists are pages of the table.
+// A member is a run of the original's threads that add to one row: a warp's worth, or fewer where rows do not
+// fill whole warps. The grid's first blocks run one thread of each member as far as its first add, and list the
+// member in the group for that address. The other blocks wait for them, and then each warp runs the members of
+// one group after another. The lists are pages of the table.
 #pragma once
 
 #include "rewrite/accumulate/table.cuh"
@@ -49,20 +50,22 @@ __device__ __forceinline__ void hold(const Job& job, Held<N>& held, Held<N> next
 
 class Groups {
  public:
-  __device__ __forceinline__ Groups(const Job& job, const Grouping& grouping)
-      : job_(job), grouping_(grouping) {}
+  __device__ __forceinline__ Groups(const Job& job, const Grouping& grouping, unsigned original_blocks)
+      : job_(job), grouping_(grouping), last_thread_(original_blocks * blockDim.x - 1) {}
 
-  // key_of(thread) runs a thread of the original as far as its first add.
+  // key_of(thread) runs a thread of the original as far as its first add, and gives that add's place in units of
+  // what one thread adds.
   template <class KeyOf>
-  __device__ __forceinline__ void list_warps(const KeyOf& key_of) const {
+  __device__ __forceinline__ void list_members(const KeyOf& key_of) const {
     const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
     bool has_room = own >= Grouping::kDesks || claim(job_, desk(own).slot, desk(own).tag);
 #pragma unroll 1
-    for (unsigned warp = own; warp - threadIdx.x < grouping_.warps;
-         warp += grouping_.listing_blocks * blockDim.x) {
-      const bool exists = warp < grouping_.warps;
-      const unsigned key = exists ? key_of(warp * kWarp) : 0;
-      has_room &= enlist(exists, key, key << Grouping::kWarpBits | warp);
+    for (unsigned member = own; member - threadIdx.x < grouping_.members;
+         member += grouping_.listing_blocks * blockDim.x) {
+      const bool exists = member < grouping_.members;
+      // Neighbouring stretches get neighbouring keys.
+      const unsigned key = exists ? key_of(first_thread_of(member)) / grouping_.member_threads : 0;
+      has_room &= enlist(exists, key, key << Grouping::kMemberBits | member);
     }
     const bool is_spoiled = __syncthreads_or(has_room ? 0 : 1) != 0;
     if (threadIdx.x != 0) return;
@@ -71,7 +74,8 @@ class Groups {
     atomicAdd(in_global(grouping_.progress), 1);
   }
 
-  // Calls run(thread) for the threads of the original that fall to this one.
+  // Calls run(thread, is_spare) for the threads of the original that fall to this one. A spare lane repeats
+  // another's thread and must add nothing. That keeps the warp whole.
   // First each lane calls prefetch(thread) for the first thread of one member.
   template <class Prefetch, class Run>
   __device__ __forceinline__ void run_members(const Prefetch& prefetch, const Run& run) const {
@@ -82,7 +86,7 @@ class Groups {
 #pragma unroll 1
     while (group >> grouping_.groups_log2 == 0) {
       unsigned word = lane << grouping_.groups_log2 | group;
-      bool is_member = word < grouping_.warps;
+      bool is_member = word < grouping_.members;
       if (is_listed) {
         const List list = list_of(group);
         const Word held = __ldcg(in_global(job_.tags + list.slot));
@@ -97,15 +101,15 @@ class Groups {
   }
 
  private:
-  // Some warp is in no list. The warps are then shared out by number.
+  // Some member is in no list. The members are then shared out by number.
   static constexpr unsigned kSpoiled = 1U << 31;
 
   [[nodiscard]] __device__ __forceinline__ unsigned group_of(unsigned key) const {
     return key * 0x9e3779b1 >> (32 - grouping_.groups_log2);
   }
 
-  __device__ __forceinline__ static unsigned first_thread_of(unsigned member) {
-    return member % (1U << Grouping::kWarpBits) * kWarp;
+  [[nodiscard]] __device__ __forceinline__ unsigned first_thread_of(unsigned member) const {
+    return member % (1U << Grouping::kMemberBits) * grouping_.member_threads;
   }
 
   // A list's page can be in its first slot only, so that it is quick to find and never there twice.
@@ -176,21 +180,25 @@ class Groups {
 
   // The lanes of `left` each have a member. Those with one key run one after the other.
   template <class Run>
-  __device__ __forceinline__ static void run_by_key(unsigned member, unsigned left, const Run& run) {
+  __device__ __forceinline__ void run_by_key(unsigned member, unsigned left, const Run& run) const {
     unsigned last = 0;
 #pragma unroll 1
     while (left != 0) {
-      const unsigned alike = __ballot_sync(kAllLanes, (member ^ last) >> Grouping::kWarpBits == 0) & left;
+      const unsigned alike = __ballot_sync(kAllLanes, (member ^ last) >> Grouping::kMemberBits == 0) & left;
       const int lane = 31 - __clz(static_cast<int>(alike != 0 ? alike : left));
       left ^= 1U << lane;
       last = __shfl_sync(kAllLanes, member, lane);
-      run(first_thread_of(last) + threadIdx.x % kWarp);
+      const unsigned first = first_thread_of(last);
+      const unsigned own = first + threadIdx.x % kWarp;
+      const unsigned thread = min(own, min(first + grouping_.member_threads - 1, last_thread_));
+      run(thread, thread != own);
       __syncwarp();
     }
   }
 
   const Job& job_;
   const Grouping& grouping_;
+  unsigned last_thread_;
 };
 
 }  // namespace detshim::rewriter

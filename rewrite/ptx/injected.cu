@@ -5,6 +5,7 @@
 #include "rewrite/ptx/grouping.cuh"
 #include "rewrite/ptx/meetings.cuh"
 #include "rewrite/ptx/shared_sums.cuh"
+#include "rewrite/ptx/slicing.cuh"
 #include "runtime/meter.h"
 
 namespace detshim::rewriter {
@@ -213,6 +214,8 @@ DETSHIM_REGISTER(word5)
 DETSHIM_REGISTER(word6)  // and these three the grouping, or the meter
 DETSHIM_REGISTER(word7)
 DETSHIM_REGISTER(word8)
+DETSHIM_REGISTER(word10)  // starts with the original's blocks
+DETSHIM_REGISTER(slice)
 DETSHIM_REGISTER(begin)
 DETSHIM_REGISTER(bytes)
 DETSHIM_REGISTER(limbs)
@@ -299,9 +302,9 @@ __device__ __forceinline__ void stand_in_for(unsigned thread) {
 extern "C" __device__ void detshim_grouped() {
   const Job job = read_job();
   const auto grouping = made_of<Grouping>(read_word6(), read_word7(), read_word8());
-  const Groups groups(job, grouping);
+  const Groups groups(job, grouping, static_cast<unsigned>(read_word10()));
   if (blockIdx.x < grouping.listing_blocks) {
-    groups.list_warps([](unsigned thread) {
+    groups.list_members([](unsigned thread) {
       stand_in_for(thread);
       unsigned key = thread;
       asm volatile("mov.b32 %%detshim_key, %0; detshim_until_add; mov.b32 %0, %%detshim_key;" : "+r"(key));
@@ -314,11 +317,33 @@ extern "C" __device__ void detshim_grouped() {
         stand_in_for(thread);
         asm volatile("detshim_prefetch;");
       },
-      [](unsigned thread) {
+      [](unsigned thread, bool is_spare) {
         stand_in_for(thread);
-        asm volatile("detshim_original;");
+        asm volatile("setp.ne.u32 %%detshim_spare, %0, 0; detshim_original;" ::"r"(is_spare ? 1 : 0));
       });
   asm volatile("detshim_let_go;");
+}
+
+// The whole of a sliced kernel. emit.cpp fills in the statement that names the original.
+extern "C" __device__ void detshim_sliced() {
+  Job given = read_job();
+  // The register that has it is changed below, and the compiler may read that late.
+  given.kernel |= Job::kCanBeRedone;
+  const auto original = made_of<Grouping>(read_word6(), read_word7(), read_word8());
+  Slices(given, original, static_cast<unsigned>(read_vector_log2()))
+      .redo([&](const Job& job, Slice slice, unsigned block, unsigned thread) {
+        static_assert(offsetof(Job, sets_log2) == 4 * sizeof(Word));
+        asm volatile("mov.b64 %%detshim_word4, {%0, %1}; mov.b64 %%detshim_slice, {%2, %3};" ::"r"(job.sets_log2),
+                     "r"(job.kernel), "r"(slice.bits), "r"(slice.depth));
+        asm volatile("mov.b32 %%detshim_blocks, %0; mov.b32 %%detshim_threads, %1;" ::"r"(original.members),
+                     "r"(unsigned{original.member_threads}));
+        asm volatile("mov.b32 %%detshim_block, %0; mov.b32 %%detshim_thread, %1;" ::"r"(block), "r"(thread));
+        asm volatile("mov.b32 %%detshim_turn, %0; detshim_original;" ::"n"(0) : "memory");
+      });
+}
+
+extern "C" __device__ void detshim_is_in_other_slice() {
+  skip_if(!made_of<Slice>(read_slice()).has(read_job(), read_at()));
 }
 
 extern "C" __device__ void detshim_overlap() { fail(read_job(), Failure::overlap); }

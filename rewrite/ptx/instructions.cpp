@@ -189,6 +189,10 @@ class Writer {
     return formatted("{{\n@%detshim_test bra $detshim_skipped;\n{}$detshim_skipped:\n}}\n", text);
   }
 
+  static std::string in_own_slice(const std::string& update, Variant variant) {
+    return variant == Variant::sliced ? pasted("is_in_other_slice") + unless_test(update) : update;
+  }
+
   static std::string by_space(const std::string& global, const std::string& shared) {
     if (global.empty() || shared.empty()) return global + shared;
     return formatted(
@@ -203,7 +207,7 @@ class Writer {
 
   [[nodiscard]] std::string with_adders(const std::string& text) const {
     if (reads_back_in_race_) return text;
-    return reads_back_ && !plan_.is_vouched ? pasted("is_one_block") + unless_test(text) : "";
+    return reads_back_ && plan_.scope != Scope::vouched ? pasted("is_one_block") + unless_test(text) : "";
   }
 
   // `excuses` are instructions that may set %detshim_test, and so take the branch too.
@@ -292,15 +296,19 @@ class Writer {
   // Outside its window an add is not deferred, because what reads there does not look for sums.
   [[nodiscard]] std::string add_in_global(const Line& line, const Change& change, Variant variant) const {
     if (!change.global) return "";
-    std::string later = variant == Variant::grouped
-                            ? hold(line, change)
-                            : with_adders(in_table("join_adders", line, *change.global)) +
-                                  in_table("add", line, *change.global);
+    const bool is_grouped = variant == Variant::grouped;
+    std::string later =
+        is_grouped
+            ? "@%detshim_spare mov.b64 %detshim_low, 0;\n@%detshim_spare mov.b64 %detshim_high, 0;\n" + hold(line, change)
+            : with_adders(in_table("join_adders", line, *change.global)) +
+                  in_own_slice(in_table("add", line, *change.global), variant);
     if (!change.window || !tests_windows_) return later;
     const std::string now =
         change.kind == Kind::add ? bound(line.text) + "\n" : in_table("add_now", line, *change.global);
     return formatted("{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
-                     branch_if_inside(*change.window, "$detshim_later"), now, pasted("overlap"), later);
+                     branch_if_inside(*change.window, "$detshim_later",
+                                      is_grouped ? "or.pred %detshim_test, %detshim_test, %detshim_spare;\n" : ""),
+                     now, pasted("overlap"), later);
   }
 
   [[nodiscard]] std::string add(const Line& line, const Change& change, Variant variant) const {
@@ -309,18 +317,17 @@ class Writer {
     if (variant <= Variant::grouped)
       return by_space(meter + add_in_global(line, change, variant), in_shared("add", line, change));
     if (variant == Variant::prefetch) return "bra $detshim_thread_ends;\n";
-    // Neighbouring warps' stretches get neighbouring keys.
     return formatted(
         "shr.u64 %detshim_at, %detshim_at, {};\ncvt.u32.u64 %detshim_key, %detshim_at;\nbra "
         "$detshim_thread_ends;\n",
-        ceil_log2(std::int64_t{kWarp} * size_of(change.global.value())) + vector_log2_);
+        ceil_log2(size_of(change.global.value())) + vector_log2_);
   }
 
-  static std::string assignment(const Line& line, Text mask) {
+  static std::string assignment(const Line& line, Text mask, Variant variant) {
     return formatted(
         "add.s32 %detshim_turn, %detshim_turn, 1;\nmov.b32 %detshim_part32, {};\n"
         "mov.b64 %detshim_high, {{%detshim_part32, %detshim_turn}};\n{}",
-        mask, pasted(formatted("assign_{}", line.bytes())));
+        mask, in_own_slice(pasted(formatted("assign_{}", line.bytes())), variant));
   }
 
   // Memory seems to hold zero, so the compare-and-swap succeeds once the loop expects that.
@@ -333,14 +340,14 @@ class Writer {
   }
 
   // Memory seems to hold zeros and then ones. The bits that are the same in both tries are those assigned.
-  static std::string assign_by_swap(const Line& line) {
+  static std::string assign_by_swap(const Line& line, Variant variant) {
     return formatted(
         "{1}setp.eq.b{0} %detshim_test, {2}, 0;\n"
         "@%detshim_test mov.b64 %detshim_first, %detshim_low;\n@%detshim_test bra $detshim_missed;\n"
         "xor.b64 %detshim_bytes, %detshim_low, %detshim_first;\ncvt.u32.u64 %detshim_part32, "
         "%detshim_bytes;\n"
         "not.b32 %detshim_part32, %detshim_part32;\n{3}$detshim_missed:\nmov.b{0} {4}, -1;\n",
-        8 * line.bytes(), pass(line, line.input(2)), line.input(1).text, assignment(line, "%detshim_part32"),
+        8 * line.bytes(), pass(line, line.input(2)), line.input(1).text, assignment(line, "%detshim_part32", variant),
         line.operands[0].text);
   }
 
@@ -348,8 +355,8 @@ class Writer {
     switch (change.kind) {
       case Kind::add: return pass(line, line.input(1)) + add(line, change, variant);
       case Kind::add_by_swap: return add_by_swap(line, change, variant);
-      case Kind::assign: return pass(line, line.input(1)) + assignment(line, "-1");
-      case Kind::assign_by_swap: return assign_by_swap(line);
+      case Kind::assign: return pass(line, line.input(1)) + assignment(line, "-1", variant);
+      case Kind::assign_by_swap: return assign_by_swap(line, variant);
       case Kind::first_guess: return receive(plan_.code, line);
       case Kind::load: return load(line, change);
       case Kind::store:

@@ -7,9 +7,9 @@
 
 namespace detshim::rewriter {
 
-// `metered` is `plain`, and fills a Meter too. The last three are the parts of grouping.cuh's kernel. They
-// end by a branch to $detshim_thread_ends.
-enum class Variant : std::uint8_t { metered, plain, grouped, until_add, prefetch };
+// `metered` is `plain`, and fills a Meter too. `sliced` is the thread of slicing.cuh's kernel, and the last
+// three are the parts of grouping.cuh's. These four end by a branch to $detshim_thread_ends.
+enum class Variant : std::uint8_t { metered, plain, sliced, grouped, until_add, prefetch };
 
 std::string body_of(const ptx::Deferral& plan, Variant variant, unsigned vector_log2, bool tests_windows);
 

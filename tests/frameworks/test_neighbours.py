@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import BUILD, PRELOAD, TOLERANCE, require, run, run_all, summary
 
 JOBS = "tests/frameworks/neighbour_jobs.py"
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict", "DETSHIM_XLA": "rewrite"}
+STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 
 
 def answers(result):

@@ -37,7 +37,7 @@ inline void plan_rewrites(Bytes image) {
           const std::string bytes(std::min<std::size_t>(largest, 1 << 16), 1);
           const std::vector<const void*> parameters(plan.kernel.parameters().size(), bytes.data());
           return largest == bytes.size() && ptx::has_independent_threads(plan) &&
-                 ptx::AddressGuess(plan).warps_add_to_stretches(parameters, 64);
+                 ptx::AddressGuess(plan).threads_in_stretch(parameters, 64);
         });
     }
   }

@@ -38,7 +38,7 @@ BOOST_AUTO_TEST_SUITE(grouping)
 BOOST_AUTO_TEST_CASE(every_form_gives_the_bits_of_a_plain_launch) {
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
     for (const auto& [rows, width, segments] :
-         {std::array{5001, 128, 700}, {5001, 128, 2}, {6001, 132, 4000}}) {
+         {std::array{5001, 128, 700}, {5001, 128, 2}, {6001, 132, 4000}, {20'001, 100, 3000}}) {
       const AtomicProblem problem(dtype, rows, width, segments);
       for (const char* name : {"direct_f16", "direct_f32", "direct_f64", "direct_pairs_bf16",
                                "direct_vectors_f32", "direct_twice_f32", "direct_swap_f32"}) {

@@ -118,6 +118,29 @@ BOOST_AUTO_TEST_CASE(a_full_table_loses_nothing_and_is_never_silent) {
   CHECK_HAS(outputs[4].err, "there is no scratch for its sums");
 }
 
+// They touch 15 to 40 times the pages that 4M of scratch holds.
+BOOST_AUTO_TEST_CASE(a_launch_that_overflows_is_redone_in_slices_with_the_same_bits) {
+  std::vector<std::pair<std::string, std::string>> jobs;
+  for (const std::string name : {"plain_f16 1000000", "plain_bf16 1000000", "plain_f32 1000000", "plain_f64 1000000",
+                                 "vectors_f32 5000000", "swap_f32 1000000", "plain_f32 1000000 crowded"})
+    jobs.insert(jobs.end(), {{name, kStrict}, {name, kStrict + " DETSHIM_SCRATCH=4M"}});
+  const auto outputs = side_by_side(jobs);
+  for (std::size_t i = 0; i < jobs.size(); i += 2) {
+    BOOST_TEST((outputs[i].status == 0 && outputs[i + 1].status == 0 && outputs[i + 1].out == outputs[i].out),
+               jobs[i].first << ": " << outputs[i + 1].err);
+  }
+  BOOST_TEST((is_right(outputs[5]) && outputs.back().out == outputs[5].out));
+}
+
+BOOST_AUTO_TEST_CASE(a_launch_that_cannot_be_redone_names_the_scratch_that_does) {
+  const Output output = probe("plain_f32 1000000 pooled", "DETSHIM_SCRATCH=4M");
+  BOOST_TEST(is_right(output));
+  const std::string advice = "Raise DETSHIM_SCRATCH to ";
+  BOOST_REQUIRE(has(output.err, advice));
+  const int mebibytes = std::stoi(output.err.substr(output.err.find(advice) + advice.size()));
+  BOOST_TEST(is_right(probe("plain_f32 1000000 pooled", kStrict + " DETSHIM_SCRATCH=" + std::to_string(mebibytes) + "M")));
+}
+
 BOOST_AUTO_TEST_CASE(the_cache_is_shared_by_ranks_and_survives_damage) {
   const TemporaryFolder folder;
   const std::string cached = kStrict + " DETSHIM_CACHE=" + folder.path();
@@ -125,7 +148,7 @@ BOOST_AUTO_TEST_CASE(the_cache_is_shared_by_ranks_and_survives_damage) {
       side_by_side(std::vector(8, std::pair<std::string, std::string>("plain_f32 100", cached)));
   for (const Output& rank : ranks) BOOST_TEST((is_right(rank) && rank.out == ranks[0].out));
   const std::vector<fs::path> files(fs::directory_iterator(folder.path()), {});
-  BOOST_REQUIRE(files.size() == 2);  // with and without tests of its windows
+  BOOST_REQUIRE(files.size() == 3);  // with and without tests of its windows, and sliced
   const auto written = fs::last_write_time(files[0]);
   const auto size = fs::file_size(files[0]);
   BOOST_TEST(

@@ -133,7 +133,7 @@ BOOST_FIXTURE_TEST_CASE(runs_whose_settings_give_other_bits_are_not_a_pass, With
   probe(steps, setting + "DETSHIM_SCRATCH='384 MiB' DETSHIM_LOG=debug TORCHINDUCTOR_CACHE_DIR=/tmp/1");
   BOOST_TEST(verdict() == 0);
   for (const std::string& other :
-       std::vector<std::string>{"DETSHIM_SCRATCH=128M", "DETSHIM_XLA=rewrite", "DETSHIM_DISABLE=nccl",
+       std::vector<std::string>{"DETSHIM_SCRATCH=128M", "DETSHIM_XLA=flag", "DETSHIM_DISABLE=nccl",
                                 "DETSHIM_DB=" + quoted(DETSHIM_FORMAT_1_FILE),
                                 "TORCHINDUCTOR_SHAPE_PADDING=1", "NCCL_ALGO=Tree", "RANK=0 WORLD_SIZE=2"}) {
     probe(steps, setting + other);

@@ -13,7 +13,7 @@ inline void check_variants_compile(const ptx::Module& module, const ptx::Deferra
   const rewriter::Emitted emitted = rewriter::emit(module, plan, true);
   const TemporaryFolder folder;
   for (const std::string& form : {emitted.tested.plain, emitted.tested.grouped, emitted.untested.plain,
-                                  emitted.untested.grouped, emitted.metered}) {
+                                  emitted.untested.grouped, emitted.metered, emitted.sliced}) {
     if (form.empty()) continue;
     const std::string path = folder.write("k.ptx", form);
     const Output output =

@@ -234,21 +234,37 @@ BOOST_AUTO_TEST_CASE(only_threads_that_keep_to_themselves_are_grouped) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(the_host_tells_rows_that_fill_a_warp_from_narrower_ones) {
+BOOST_AUTO_TEST_CASE(the_host_finds_runs_of_threads_that_stay_within_a_row) {
   const std::string compiled = read_file(DETSHIM_ATOMIC_KERNELS ".ptx");
   const ptx::Module module(compiled);
-  const auto adds_to_stretches = [&module](const char* kernel, int width) {
+  const auto threads_in_stretch = [&module](const char* kernel, int width) {
     const std::int64_t pointer = std::int64_t{1} << 40;
     const int rows = 1000;
     const std::array<const void*, 6> parameters{&pointer, &pointer, &pointer, &rows, &width, &rows};
     return ptx::AddressGuess(ptx::plan_deferral(module, kernel, Scope::unknown))
-        .warps_add_to_stretches(parameters, 64);
+        .threads_in_stretch(parameters, 64);
   };
-  for (const int width : {4, 16, 32, 48, 64, 96, 128, 384}) {
-    BOOST_TEST_INFO_SCOPE(width);
-    BOOST_TEST(adds_to_stretches("direct_f32", width) == (width % 32 == 0));
-    BOOST_TEST(adds_to_stretches("direct_swap_f32", width) == (width % 32 == 0));
-    BOOST_TEST(adds_to_stretches("direct_vectors_f32", width) == (width % 128 == 0));
+  for (const auto& [row, run] :
+       {std::pair(4, 0U), {16, 16}, {25, 25}, {32, 32}, {37, 0}, {48, 24}, {75, 25}, {384, 32}, {131, 32}}) {
+    BOOST_TEST_INFO_SCOPE(row);
+    BOOST_TEST(threads_in_stretch("direct_f32", row) == run);
+    BOOST_TEST(threads_in_stretch("direct_swap_f32", row) == run);
+    BOOST_TEST(threads_in_stretch("direct_vectors_f32", 4 * row) == run);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(only_threads_that_do_nothing_but_update_are_run_again) {
+  const auto is_sliced = [](const std::string& body, Scope scope = Scope::unknown) {
+    const std::string text = kernel_with(body);
+    const ptx::Module module(text);
+    return !rewriter::emit(module, ptx::plan_deferral(module, "k", scope)).sliced.empty();
+  };
+  BOOST_TEST(is_sliced("mov.u32 %r1, %nctaid.x; ld.global.u32 %r2, [%rd2];" + kAdd));
+  BOOST_TEST(is_sliced("st.relaxed.sys.global.b32 [%rd1], 1;", Scope::scatter));
+  for (const char* other : {"st.global.u32 [%rd2], 0;", "red.global.add.u32 [%rd2], 1;", "bar.sync 0;",
+                            "ld.volatile.global.u32 %r1, [%rd2];", "mov.u32 %r1, %clock;", "mov.u32 %r1, %smid;",
+                            "mov.v4.u32 {%r1, %r2, %r3, %r4}, %nctaid;"}) {
+    BOOST_TEST(!is_sliced(other + kAdd), other);
   }
 }
 
@@ -283,8 +299,17 @@ BOOST_AUTO_TEST_CASE(assignments_are_ordered_in_xlas_scatters_alone) {
     BOOST_TEST(plan_for(kernel_with(body), "k").empty());
     check_compiles(kernel_with(body), "k", Scope::scatter);
   }
-  CHECK_HAS(plan_for(kernel_with(kSwap + "sub.s32 %r2, %r4, %r1;" + kSwapEnd), "k", Scope::scatter),
+  // The scanner would call this assignment clean.
+  CHECK_HAS(plan_for(kernel_with(kSwap + "xor.b32 %r5, %r1, %r4; and.b32 %r5, %r5, 255; xor.b32 %r2, %r5, %r1;" + kSwapEnd),
+                     "k", Scope::scatter),
             "neither a sum");
+}
+
+BOOST_AUTO_TEST_CASE(an_xla_scatter_whose_order_cannot_show_is_left_alone) {
+  for (const char* update : {"mul.lo.s32 %r2, %r4, %r1;", "max.f32 %r2, %r4, %r1;", "or.b32 %r2, %r4, %r1;",
+                             "shr.u32 %r5, %r1, 8; xor.b32 %r5, %r5, %r4; and.b32 %r2, %r1, 255; or.b32 %r2, %r2, %r5;"})
+    BOOST_TEST(plan_for(kernel_with(kSwap + update + kSwapEnd), "k", Scope::scatter).empty(), update);
+  CHECK_HAS(plan_for(kernel_with(kSwap + "mul.f32 %r2, %r4, %r1;" + kSwapEnd), "k", Scope::scatter), "does more than add");
 }
 
 // The analyzer reports a shift inside Boost.Multiprecision, where NOLINT cannot reach.

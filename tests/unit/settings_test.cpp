@@ -113,7 +113,7 @@ BOOST_AUTO_TEST_CASE(a_tilde_is_a_home_in_every_path) {
 BOOST_AUTO_TEST_CASE(the_setup_tells_settings_apart_and_not_spellings) {
   const Setup usual = setup_of(Settings());
   for (const auto& [name, value] : {std::pair("DETSHIM_SCRATCH", "128M"),
-                                    {"DETSHIM_XLA", "rewrite"},
+                                    {"DETSHIM_XLA", "flag"},
                                     {"DETSHIM_MODE", "audit"},
                                     {"DETSHIM_DISABLE", "xla"}})
     BOOST_TEST((setup_of(with(name, value)) != usual), name);
@@ -142,7 +142,8 @@ BOOST_AUTO_TEST_CASE(the_setup_has_the_variables_that_change_bits_and_not_those_
 BOOST_AUTO_TEST_CASE(the_setup_keeps_the_keys_and_values_of_stored_reports) {
   const Setup usual = setup_of(read_settings(nullptr));
   const Setup stored{{"disabled", ""}, {"mode", "fix"}, {"scratch", "402653184 bytes"}, {"xla", "flag"}};
-  BOOST_TEST(std::ranges::includes(usual, stored));
+  BOOST_TEST(std::ranges::includes(setup_of(with("DETSHIM_XLA", "flag")), stored));
+  BOOST_TEST(usual.at("xla") == "rewrite");
   BOOST_TEST((setup_of(with("DETSHIM_DB", "/a.toml")) == usual));
 }
 
