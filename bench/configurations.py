@@ -65,7 +65,7 @@ def settings_of(text: str) -> dict[str, str]:
 class Worker:
     """A process that stays alive, so that the configurations can alternate on an otherwise idle GPU.
 
-    Its name is baseline, deterministic, detshim, a value of DETSHIM_XLA, or a text of settings to run detshim with.
+    Its name is baseline, deterministic, detshim, flag for XLA's, or a text of settings to run detshim with.
     If it records, it runs under `detshim tune`.
     """
 
@@ -78,7 +78,7 @@ class Worker:
         if name not in ("baseline", "deterministic"):
             env = {"DETSHIM_LOG": "quiet", **env, "LD_PRELOAD": trial.library, "DETSHIM_MODE": "strict"}
             env.pop("DETSHIM_XLA", None)
-        if name in ("flag", "rewrite"):
+        if name == "flag":
             env["DETSHIM_XLA"] = name
         if "=" in name:
             # Strict mode could end the process at a kernel that these settings leave unfixed.

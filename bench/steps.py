@@ -126,7 +126,7 @@ def time_tuners(trial: Trial) -> None:
 
 def xla_rows(trial: Trial, has_tensorflow: bool) -> Iterator[Row]:
     # XLA's flag is too far behind to need more than one process.
-    configurations = ("flag", *(*COMPARED, "rewrite") * trial.processes)
+    configurations = ("flag", *COMPARED * trial.processes)
     with running(trial, "jax", configurations) as workers:
         names = listed(trial, workers[0], "list")
         scatters = [name for name in names if " step" not in name]
@@ -154,10 +154,6 @@ def time_xla(trial: Trial) -> None:
     rows = trial.results.report("xla", xla_rows(trial, has_tensorflow), framework=releases, processes=trial.processes)
     scatters = [row for row in rows if " step" not in row["name"]]
     judge_each("no scatter slower than under XLA's flag", scatters, lambda row: ratio(row, base="flag") <= NOISE)
-    wide = [row for row in scatters if " x " in row["name"]]
-    judge_each("rewritten wide scatters ahead of XLA's flag", wide, lambda row: max(row["rewrite"]) < row["flag"][0])
     for row in rows:
         if row not in scatters:
             judge_worst(f"the {row['name']} by default", [row], 1.15)
-        if row["name"] in ("JAX step", "Keras step"):
-            judge_worst(f"the rewritten {row['name']}", [row], 1.1, key="rewrite")

@@ -209,16 +209,14 @@ TABLES = {
             "baseline": figure("baseline", 0),
             "default": figure("detshim", 0),
             "flag": figure("flag", 0),
-            "rewrite": figure("rewrite", 0),
-            "default / baseline": quotient(),
+            "default / baseline": quotient(digits=3),
             "flag / baseline": quotient("flag"),
-            "rewrite / baseline": quotient("rewrite", digits=3),
         },
-        """{framework}. The columns follow [the value of `DETSHIM_XLA`](rewriter.md#xla). Processes for each
-        configuration: {processes}, but one where a ratio has no ±.""",
+        """{framework}. The flag is [`DETSHIM_XLA=flag`](rewriter.md#xla). Processes for each configuration:
+        {processes}, but one where a ratio has no ±.""",
         WALL_TIME,
-        "XLA's determinism flag, which detshim adds by default, is very slow for wide scatters.",
-        ((", by default", "detshim"), (", with `DETSHIM_XLA=rewrite`", "rewrite")),
+        "Exact sums cost more than the atomics that they replace.",
+        ((", by default", "detshim"),),
         (
             ("JAX step", "The JAX step is a graph network of width 128 with 500,000 edges."),
             ("Flax step", "The Flax step is a transformer with 4 layers of width 512, on 8 x 512 tokens in float32."),

@@ -13,7 +13,7 @@ namespace detshim {
   X(kMaxPoolSteering, "cudnn.max_pool", "turns on cuDNN's deterministic max pooling") \
   X(kCtcSteering, "cudnn.ctc", "picks cuDNN's deterministic CTC loss") \
   X(kSamplerSteering, "cudnn.sampler", "replaces the input gradient of cuDNN's spatial sampler") \
-  X(kXlaSteering, "xla", "turns on XLA's deterministic ops") \
+  X(kXlaSteering, "xla", "turns on XLA's deterministic ops, and keeps its scatters fast") \
   X(kBiasTunerSteering, "tf.bias_grad.tuner", "gives TensorFlow's two timed bias gradients one replacement") \
   X(kRnnSteering, "tf.rnn_tuner", "keeps TensorFlow from timing cuDNN's RNN algorithms") \
   X(kBlasAtomicsSteering, "cublas.atomics", "keeps cuBLAS's atomics mode off") \

@@ -77,8 +77,8 @@ endforeach()
 add_library(fuzz_entry OBJECT fuzz/fuzz.cpp)
 target_link_libraries(fuzz_entry PRIVATE detshim_common)
 
-foreach(name IN ITEMS training tensorflow_ops pytorch_ops pytorch_training launch_count audit rewriter inspection neighbours
-                      golden pytorch_samples releases tuners examples.OnGpu)
+foreach(name IN ITEMS training tensorflow_ops pytorch_ops pytorch_training launch_count audit rewriter xla inspection
+                      neighbours golden pytorch_samples releases tuners examples.OnGpu)
   add_test(NAME frameworks_${name} COMMAND python3 -u harness.py test_${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/frameworks")
   set_tests_properties(frameworks_${name} PROPERTIES

@@ -8,7 +8,7 @@
 
 namespace detshim {
 
-// XLA was told not to make them deterministic by itself.
+// XLA may have left some as they are: see interpose/steer/xla_passes.h.
 inline constinit std::atomic<bool> scatters_are_rewritten{false};
 
 inline bool is_xla_scatter(std::string_view symbol) {

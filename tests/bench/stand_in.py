@@ -27,7 +27,7 @@ def answer(request, module, configuration):
     us = US[env("DETSHIM_MODE"), env("DETSHIM_DISABLE")] * int(env("STAND_IN_SCALE", 1))
     verb, _, name = request.partition(" ")
     if module == "bench.jax_worker":
-        factor = {"flag": 50, "rewrite": 1, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
+        factor = {"flag": 50, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
         return ["sum 8 x 8", "JAX step"] if verb == "list" else us * factor
     if verb in ("free", "compile"):
         return None

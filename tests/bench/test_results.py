@@ -73,14 +73,13 @@ class Results(unittest.TestCase):
             "| fast convolutions | 2.0 | 1000.0 | 4000.0 | 510.0 | 0.51 |",
             "| fast attention | 1000 | 4000 | 510 | 0.51 | 0.13 |",
             "| slow attention | 1000 | throws | 3060 | 3.06 |  |",
-            "| JAX step | 1000 | 2040 | 51000 | 1020 | 2.04 ± 0.00 | 51.00 | 1.020 ± 0.000 |",
+            "| JAX step | 1000 | 2040 | 51000 | 2.040 ± 0.000 | 51.00 |",
             "| fast language-models | 1000 (1000 to 1000) | 1020 (1020 to 1020) | 1.020 ± 0.000 | 500 | 510 | 1.020 |",
             "| from a graph | 2.0 | 7.0 | 3.50 |",
             "| sum | 10.0 | 25.0 | 2.50 | 26.0 |",
         ):
             self.assertIn(text, page)
         self.assertEqual([row["own"] for row in self.tables()["start-up"]["rows"]], [0.02, 0.02])
-        self.assertNotIn("rewrite`:**", page)
         self.assertNotIn("does not measure attention", page)
         for text in (
             "MISSED  at most 50 ns added to a launch: 54 ns",
@@ -124,8 +123,8 @@ class Results(unittest.TestCase):
     def test_xla_tunes_each_baseline_after_the_others_have_compiled(self):
         requests = self.requests("--part", "xla", "--processes", "2")
         names = [name for _, name, text in requests if text == "JAX step"]
-        self.assertEqual(sorted(names[:5]), ["detshim", "detshim", "flag", "rewrite", "rewrite"])
-        self.assertEqual(names[5:7], ["baseline"] * 2)
+        self.assertEqual(sorted(names[:3]), ["detshim", "detshim", "flag"])
+        self.assertEqual(names[3:5], ["baseline"] * 2)
 
     def test_only_two_processes_hold_a_language_model_at_once(self):
         holders, traced, most = set(), set(), 0

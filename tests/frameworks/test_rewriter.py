@@ -6,7 +6,7 @@ import unittest
 from harness import PRELOAD, TOLERANCE, answer, hashes, require, run_all, summary
 
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
-XLA = {**STRICT, "DETSHIM_XLA": "rewrite"}
+FLAG = {**STRICT, "DETSHIM_XLA": "flag"}
 LIMITS = {**TOLERANCE, "exact": 0, "training": 0.8}
 
 
@@ -35,16 +35,16 @@ class Rewriter(unittest.TestCase):
         self.check("triton", "triton", STRICT)
 
     def test_jax_sums_and_assignments(self):
-        self.check("jax", "jax", XLA)
+        self.check("jax", "jax", STRICT)
 
     def test_jax_training(self):
-        self.check("jax", "jax_training", XLA, 10)
+        self.check("jax", "jax_training", STRICT, 10)
 
     def test_keras_default_fit(self):
-        self.check("tensorflow", "keras_training", XLA, 10)
+        self.check("tensorflow", "keras_training", STRICT, 10)
 
-    def test_jax_training_with_the_preload_alone(self):
-        self.check("jax", "jax_training", STRICT, 10, "xla: added")
+    def test_jax_training_under_xlas_flag(self):
+        self.check("jax", "jax_training", FLAG, 10, "xla: added")
 
-    def test_keras_default_fit_with_the_preload_alone(self):
-        self.check("tensorflow", "keras_training", STRICT, 10, "xla: added")
+    def test_keras_default_fit_under_xlas_flag(self):
+        self.check("tensorflow", "keras_training", FLAG, 10, "xla: added")

@@ -1,0 +1,74 @@
+// An XLA with the two passes that make scatters deterministic. It prints its flags, and then which pass takes a
+// scatter whose text is in the environment.
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+// What detshim looks up must not be inlined or merged.
+#define KEPT [[gnu::noipa]]
+
+namespace xla {
+
+struct HloComputation {
+  [[nodiscard]] KEPT std::string ToString() const;
+};
+
+struct HloInstruction {
+  [[nodiscard]] KEPT std::string ToString() const;
+  [[nodiscard]] KEPT const HloInstruction* operand(long number) const;
+  [[nodiscard]] KEPT const HloComputation* to_apply() const;
+
+  const char* variable;
+};
+
+std::string HloComputation::ToString() const { return std::getenv("FAKE_COMBINER"); }
+std::string HloInstruction::ToString() const { return std::getenv(variable); }
+
+const HloInstruction* HloInstruction::operand(long number) const {
+  static constexpr HloInstruction kUpdates{"FAKE_UPDATES"};
+  return number == 2 ? &kUpdates : nullptr;
+}
+
+const HloComputation* HloInstruction::to_apply() const {
+  static constexpr HloComputation kCombiner;
+  return &kCombiner;
+}
+
+struct Pass {
+  virtual ~Pass() = default;
+  virtual bool InstructionMatchesPattern(HloInstruction*) = 0;
+};
+
+struct ScatterDeterminismExpander : Pass {
+  KEPT bool InstructionMatchesPattern(HloInstruction*) override;
+};
+
+struct ScatterExpander : Pass {
+  KEPT bool InstructionMatchesPattern(HloInstruction*) override;
+};
+
+bool ScatterDeterminismExpander::InstructionMatchesPattern(HloInstruction*) { return true; }
+bool ScatterExpander::InstructionMatchesPattern(HloInstruction*) { return true; }
+
+KEPT const char* run(Pass&& pass, HloInstruction& scatter) {
+  return pass.InstructionMatchesPattern(&scatter) ? "expands" : "spares";
+}
+
+}  // namespace xla
+
+extern "C" {
+
+[[gnu::visibility("default")]] const char* known_flags() {
+  return "xla_gpu_deterministic_ops\0xla_gpu_enable_scatter_determinism_expander";
+}
+
+[[gnu::visibility("default")]] int enter() {
+  const char* flags = std::getenv("XLA_FLAGS");
+  xla::HloInstruction scatter{"FAKE_SCATTER"};
+  std::printf("[%s] ", flags ? flags : "unset");
+  std::printf("sorting %s, ", xla::run(xla::ScatterDeterminismExpander(), scatter));
+  std::printf("looping %s, ", xla::run(xla::ScatterExpander(), scatter));
+  return std::printf("the CPU's %s\n", xla::run(xla::ScatterExpander(), scatter)) < 0;
+}
+
+}  // extern "C"
