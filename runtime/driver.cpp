@@ -61,6 +61,17 @@ CUdevice current_device() {
   return device;
 }
 
+const std::set<int>& visible_architectures() {
+  static const auto* all = [] {
+    int count = 0;
+    check(driver().DeviceGetCount(&count), "count the GPUs");
+    std::set<int> found;
+    for (CUdevice device = 0; device < count; ++device) found.insert(architecture_of(device));
+    return new std::set(found);
+  }();
+  return *all;
+}
+
 int architecture_of(CUdevice device) {
   int major = 0;
   int minor = 0;

@@ -5,6 +5,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <set>
 #include <stdexcept>
 #include <string>
 
@@ -111,6 +112,9 @@ CUdevice current_device();
 
 // Such as 90 for sm_90.
 int architecture_of(CUdevice device);
+
+// Code is loaded or compiled for all the GPUs at once, and perhaps with no context current.
+const std::set<int>& visible_architectures();
 
 // Makes a context current while it lives.
 class ContextScope {

@@ -27,18 +27,6 @@ namespace {
 
 constexpr char kImageNotFound[] = "its image could not be found";
 
-// A library's code is loaded for all the GPUs at once, and perhaps with no context current.
-const std::set<int>& visible_architectures() {
-  static const auto* all = [] {
-    int count = 0;
-    check(driver().DeviceGetCount(&count), "count the GPUs");
-    std::set<int> found;
-    for (CUdevice device = 0; device < count; ++device) found.insert(architecture_of(device));
-    return new std::set(found);
-  }();
-  return *all;
-}
-
 // What one architecture would run of some images.
 class Scan : public std::enable_shared_from_this<Scan> {
  public:

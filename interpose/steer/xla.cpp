@@ -26,6 +26,8 @@ constexpr char kOlderFlagName[] = "xla_gpu_cuda_data_dir";
 // is_xla_scatter() expects. JAX reads the flags in one library and has the passes in another.
 constexpr char kExpanderFlagName[] = "xla_gpu_enable_scatter_determinism_expander";
 constexpr char kExpanderType[] = "N3xla26ScatterDeterminismExpanderE";
+// JAX 0.5.3 has this flag. JAX 0.4.38 has not, and takes each complex sum through local memory.
+constexpr char kLaterFlagName[] = "xla_gpu_experimental_pack_dot_operands_along_k_dimension";
 
 // Line information puts the PTX into each cubin.
 constexpr std::string_view kPtxFlag = "--xla_gpu_generate_line_info";
@@ -87,10 +89,11 @@ bool turns_on(std::string setting) {
 
 bool may_rewrite_scatters(const std::string& flags, const Module& reader) {
   const std::string ptx = users_setting(flags, kPtxFlag);
-  // XLA aborts if it is given both lists of passes.
+  // XLA aborts if it is given both lists of passes, and only its name tells a scatter that assigns.
   return settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
          settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) &&
-         users_setting(flags, "--xla_enable_hlo_passes_only").empty() && has_constant(reader, kExpanderFlagName);
+         users_setting(flags, "--xla_enable_hlo_passes_only").empty() && flags.find("rename_fusions") == std::string::npos &&
+         has_constant(reader, kExpanderFlagName);
 }
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
@@ -116,7 +119,7 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
     return std::nullopt;
   }
   const bool may_rewrite = may_rewrite_scatters(*flags, reader);
-  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) && steer_scatter_passes(reader);
+  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) && steer_scatter_passes(reader, has_constant(reader, kLaterFlagName));
   // Also without the passes, because a cache may hold what they spared.
   if (may_rewrite) scatters_are_rewritten.store(true);
   tally(Outcome::steered, kXlaSteering,

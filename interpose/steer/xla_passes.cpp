@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <array>
@@ -11,12 +12,12 @@
 #include <bit>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "base/lasting.h"
 #include "interpose/report/log.h"
 #include "interpose/steer/own_symbols.h"
 #include "interpose/steer/xla_scatters.h"
+#include "runtime/driver.h"
 
 namespace detshim {
 namespace {
@@ -34,6 +35,8 @@ struct XlaSymbols {
   Print print_computation;
   const void* (*operand)(const void* instruction, long number);
   const void* (*combiner)(const void* instruction);
+  long (*count_indices)(const void* scatter);
+  const void* optimize_for_gpu;
 };
 
 constexpr std::array kXlaSymbolNames{
@@ -44,44 +47,64 @@ constexpr std::array kXlaSymbolNames{
     "_ZNK3xla14HloInstruction8ToStringB5cxx11Ev",
     "_ZNK3xla14HloComputation8ToStringB5cxx11Ev",
     "_ZNK3xla14HloInstruction7operandEl",
-    "_ZNK3xla14HloInstruction8to_applyEv"};
+    "_ZNK3xla14HloInstruction8to_applyEv",
+    "_ZN3xla19ScatterIndicesCountEPKNS_21HloScatterInstructionE",
+    ("_ZN3xla3gpu11GpuCompiler12RunHloPassesESt10unique_ptrINS_9HloModuleESt14default_deleteIS3_EEPN15stream_"
+     "executor14StreamExecutorERKNS_8Compiler14CompileOptionsE")};
+
+struct Xla : XlaSymbols {
+  bool has_plain_complex_sums;
+};
 
 // A process can hold TensorFlow's XLA and JAX's.
 struct SteeredXlas {
   std::mutex mutex;
-  std::map<std::uintptr_t, XlaSymbols> by_end;  // of the module
-  // The looping pass also serves the CPU, and other purposes. So it spares only what the sorting pass, which
-  // comes just before it under the flag, has spared.
-  std::set<const void*> spared;
+  std::map<std::uintptr_t, Xla> by_end;  // of the module
 };
 
 SteeredXlas& steered_xlas() { return immortal<SteeredXlas>(); }
 
-XlaSymbols xla_of(const void* pass) {
+Xla xla_of(const void* pass) {
   const std::scoped_lock lock(steered_xlas().mutex);
   return steered_xlas().by_end.upper_bound(*static_cast<const std::uintptr_t*>(pass))->second;
 }
 
-bool is_sorted_by_xla(void* pass, void* instruction) {
-  const XlaSymbols xla = xla_of(pass);
-  // Only a scatter whose result can follow the order matches.
-  if (!xla.sorting_matches(pass, instruction)) return false;
-  bool is_spared = false;
-  best_effort([&] {
-    if (!suits_rewriter({xla.print_instruction(instruction), xla.print_instruction(xla.operand(instruction, 2)),
-                         xla.print_computation(xla.combiner(instruction))}))
-      return;
-    const std::scoped_lock lock(steered_xlas().mutex);
-    steered_xlas().spared.insert(instruction);
-    is_spared = true;
-  });
-  return !is_spared;
+// XLA may also compile where there is no GPU to ask.
+bool gpus_round_to_bfloat16() {
+  constexpr int kAmpere = 80;
+  try {
+    return std::ranges::all_of(visible_architectures(), [](int architecture) { return architecture >= kAmpere; });
+  } catch (const std::runtime_error&) {
+    return false;
+  }
 }
 
+bool is_spared(const Xla& xla, const void* scatter) {
+  constexpr std::size_t kMostFrames = 64;
+  const auto is_gpus = [&xla](const void* frame) {
+    return _Unwind_FindEnclosingFunction(const_cast<void*>(frame)) == xla.optimize_for_gpu;
+  };
+  bool is_so = false;
+  best_effort([&] {
+    // The looping pass serves the CPU too.
+    is_so = std::ranges::any_of(stack_frames(kMostFrames), is_gpus) &&
+            suits_rewriter({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
+                            xla.print_computation(xla.combiner(scatter))},
+{gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
+  });
+  return is_so;
+}
+
+// These two are XLA's own answer first, so only a scatter gets further.
+bool is_sorted_by_xla(void* pass, void* instruction) {
+  const Xla xla = xla_of(pass);
+  return xla.sorting_matches(pass, instruction) && !is_spared(xla, instruction);
+}
+
+// A loop of one turn is the best code for a scatter, with or without the flag.
 bool is_looped_by_xla(void* pass, void* instruction) {
-  if (!xla_of(pass).looping_matches(pass, instruction)) return false;
-  const std::scoped_lock lock(steered_xlas().mutex);
-  return steered_xlas().spared.erase(instruction) == 0;
+  const Xla xla = xla_of(pass);
+  return xla.looping_matches(pass, instruction) && (xla.count_indices(instruction) <= 1 || !is_spared(xla, instruction));
 }
 
 // Null unless the table has the function, which also shows that the symbols belong to what is loaded.
@@ -110,7 +133,7 @@ bool replace_in_table(void** slot, Matches function, const Module& module) {
 
 }  // namespace
 
-bool steer_scatter_passes(const Module& module) {
+bool steer_scatter_passes(const Module& module, bool has_plain_complex_sums) {
   const std::vector<void*> found = own_symbols(module, kXlaSymbolNames);
   if (found.empty()) return false;
   std::array<void*, kXlaSymbolNames.size()> addresses{};
@@ -121,8 +144,8 @@ bool steer_scatter_passes(const Module& module) {
   void** sorting = slot_of(xla.sorting_matches, xla.sorting_table, module);
   void** looping = slot_of(xla.looping_matches, xla.looping_table, module);
   if (!sorting || !looping) return false;
-  steered_xlas().by_end.insert_or_assign(module.end, xla);
-  // In this order, because the first alone changes nothing.
+  steered_xlas().by_end.insert_or_assign(module.end, Xla{xla, has_plain_complex_sums});
+  // In this order, because what the sorting pass alone spared would become a far slower loop.
   return replace_in_table(looping, is_looped_by_xla, module) &&
          replace_in_table(sorting, is_sorted_by_xla, module);
 }

@@ -7,6 +7,6 @@
 namespace detshim {
 
 // False, with nothing changed, unless `module` holds these passes as detshim knows them.
-bool steer_scatter_passes(const Module& module);
+bool steer_scatter_passes(const Module& module, bool has_plain_complex_sums);
 
 }  // namespace detshim

@@ -82,7 +82,7 @@ bool is_among(std::string_view type, std::initializer_list<std::string_view> typ
 
 }  // namespace
 
-bool suits_rewriter(const ScatterText& text) {
+bool suits_rewriter(const ScatterText& text, PlainSums plain) {
   // An assignment's rank has 32 bits, for its thread and for that thread's turn.
   constexpr double kMostAssigned = 1 << 28;
   const auto scatter = read_instruction(text.scatter);
@@ -90,7 +90,10 @@ bool suits_rewriter(const ScatterText& text) {
   if (!scatter || !updates || scatter->opcode != "scatter") return false;
   const bool is_float = is_among(scatter->type, {"f16", "bf16", "f32", "f64", "c64"});
   const Combiner combiner = read_combiner(text.combiner, scatter->type);
-  if (combiner != Combiner::assigns) return combiner == Combiner::adds && is_float;
+  if (combiner != Combiner::assigns) {
+    return combiner == Combiner::adds && is_float && (plain.bfloat16 || scatter->type != "bf16") &&
+           (plain.complex || scatter->type != "c64");
+  }
   return updates->elements <= kMostAssigned &&
          (is_float || is_among(scatter->type, {"pred", "s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"}));
 }

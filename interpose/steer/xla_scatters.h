@@ -12,7 +12,13 @@ struct ScatterText {
   std::string combiner;  // the computation that joins an old value and an update
 };
 
-// False for any text that is not understood. The answer decides bits, so it rests on the text alone.
-bool suits_rewriter(const ScatterText& text);
+// Where these are false, XLA writes such a sum as a loop that the rewriter declines.
+struct PlainSums {
+  bool bfloat16;
+  bool complex;
+};
+
+// False for any text that is not understood. The answer decides bits, so it must not follow scratch or a clock.
+bool suits_rewriter(const ScatterText& text, PlainSums plain);
 
 }  // namespace detshim

@@ -2,10 +2,15 @@
 // scatter whose text is in the environment.
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <string>
 
 // What detshim looks up must not be inlined or merged.
 #define KEPT [[gnu::noipa]]
+
+namespace stream_executor {
+struct StreamExecutor;
+}
 
 namespace xla {
 
@@ -34,6 +39,10 @@ const HloComputation* HloInstruction::to_apply() const {
   return &kCombiner;
 }
 
+struct HloScatterInstruction;
+
+KEPT long ScatterIndicesCount(const HloScatterInstruction*) { return std::getenv("FAKE_ONE_INDEX") ? 1 : 2; }
+
 struct Pass {
   virtual ~Pass() = default;
   virtual bool InstructionMatchesPattern(HloInstruction*) = 0;
@@ -50,10 +59,30 @@ struct ScatterExpander : Pass {
 bool ScatterDeterminismExpander::InstructionMatchesPattern(HloInstruction*) { return true; }
 bool ScatterExpander::InstructionMatchesPattern(HloInstruction*) { return true; }
 
-KEPT const char* run(Pass&& pass, HloInstruction& scatter) {
-  return pass.InstructionMatchesPattern(&scatter) ? "expands" : "spares";
+KEPT void run(const char* name, Pass&& pass) {
+  HloInstruction scatter{"FAKE_SCATTER"};
+  std::printf(", %s %s", name, pass.InstructionMatchesPattern(&scatter) ? "expands" : "spares");
 }
 
+struct HloModule {};
+
+struct Compiler {
+  struct CompileOptions {};
+};
+
+namespace gpu {
+
+struct GpuCompiler {
+  KEPT int RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*, const Compiler::CompileOptions&);
+};
+
+int GpuCompiler::RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*, const Compiler::CompileOptions&) {
+  run("sorting", ScatterDeterminismExpander());
+  run("looping", ScatterExpander());
+  return 0;
+}
+
+}  // namespace gpu
 }  // namespace xla
 
 extern "C" {
@@ -64,11 +93,10 @@ extern "C" {
 
 [[gnu::visibility("default")]] int enter() {
   const char* flags = std::getenv("XLA_FLAGS");
-  xla::HloInstruction scatter{"FAKE_SCATTER"};
-  std::printf("[%s] ", flags ? flags : "unset");
-  std::printf("sorting %s, ", xla::run(xla::ScatterDeterminismExpander(), scatter));
-  std::printf("looping %s, ", xla::run(xla::ScatterExpander(), scatter));
-  return std::printf("the CPU's %s\n", xla::run(xla::ScatterExpander(), scatter)) < 0;
+  std::printf("[%s]", flags ? flags : "unset");
+  xla::gpu::GpuCompiler().RunHloPasses(nullptr, nullptr, {});
+  xla::run("the CPU's", xla::ScatterExpander());
+  return std::puts("") < 0;
 }
 
 }  // extern "C"

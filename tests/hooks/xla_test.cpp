@@ -61,23 +61,25 @@ BOOST_AUTO_TEST_CASE(each_xla_of_a_process_is_steered_however_often_it_reads_its
 BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewriter_could_not_work) {
   for (const char* setting :
        {"DETSHIM_XLA=flag", "DETSHIM_DISABLE=rewrite", "DETSHIM_SCRATCH=3M", "XLA_FLAGS=--xla_gpu_deterministic_ops",
-        "XLA_FLAGS=--xla_gpu_generate_line_info=false", "XLA_FLAGS=--xla_enable_hlo_passes_only=a"}) {
+        "XLA_FLAGS=--xla_gpu_generate_line_info=false", "XLA_FLAGS=--xla_enable_hlo_passes_only=a",
+"XLA_FLAGS=--xla_disable_hlo_passes=rename_fusions"}) {
     const Output output = compile(scatter("f32", kSum) + setting);
     CHECK_HAS(output.out, kExpanded);
     CHECK_LACKS(output.out, "detshim-");
   }
   CHECK_HAS(compile(scatter("f32", kSum) + "DETSHIM_XLA=rewrite").out, kSpared);
+  CHECK_HAS(compile(scatter("f32", kSum) + "FAKE_ONE_INDEX=1").out, "sorting spares, looping expands");
 }
 
 BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spared) {
   for (const std::string& spared :
-       {scatter("bf16", "add(%new,%old)"), scatter("c64", kSum), scatter("f64", "subtract(%old,%new)"),
+       {scatter("bf16", "add(%new,%old)"), scatter("c64", "%new"), scatter("f64", "subtract(%old,%new)"),
         scatter("s8", "%new"), scatter("f32", "%new"), scatter("f32", kSum, "[65536,65536]")})
     BOOST_TEST(has(compile(spared).out, kSpared), spared);
   for (const std::string& expanded :
        {scatter("f32", "multiply(%old,%new)"), scatter("f32", "subtract(%new,%old)"), scatter("f32", "add(%old,%old)"),
         scatter("f32", "%old"), scatter("f32", "call(%old,%new)"), scatter("f8e4m3fn", kSum), scatter("s4", "%new"),
-        scatter("s32", "subtract(%old,%new)"), scatter("c128", "%new"), scatter("(f32", kSum),
+        scatter("s32", "subtract(%old,%new)"), scatter("c128", "%new"), scatter("c64", kSum), scatter("bf16", kSum) + "FAKE_GPUS=3", scatter("(f32", kSum),
         scatter("f32", "%new", "[65536,65536]"), scatter("f32", kSum, "[<=9000,64]"), scatter("f32", kSum, "[9000"),
         scatter("f32", kSum) + "FAKE_COMBINER=", scatter("f32", kSum) + "FAKE_SCATTER="})
     BOOST_TEST(has(compile(expanded).out, kExpanded), expanded);

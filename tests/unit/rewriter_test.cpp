@@ -294,7 +294,8 @@ BOOST_AUTO_TEST_CASE(a_call_through_a_pointer_is_declined_with_or_without_argume
 BOOST_AUTO_TEST_CASE(assignments_are_ordered_in_xlas_scatters_alone) {
   for (const auto& [body, plan] :
        {std::pair<std::string, std::string>("st.relaxed.sys.global.b32 [%rd1], %r1;", "assign"),
-        {kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4;" + kSwapEnd, "assigning swap, guess"}}) {
+        {kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4;" + kSwapEnd, "assigning swap, guess"},
+{kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4; fence.sc.sys;" + kSwapEnd, "assigning swap, guess"}}) {
     BOOST_TEST(plan_for(kernel_with(body), "k", Scope::scatter) == plan);
     BOOST_TEST(plan_for(kernel_with(body), "k").empty());
     check_compiles(kernel_with(body), "k", Scope::scatter);
