@@ -14,7 +14,8 @@ namespace detshim {
 namespace {
 
 // A library's addresses count from its first segment.
-void search_file(Bytes file, const Module& module, std::span<const char* const> names, std::span<void*> found) {
+void search_file(Bytes file, const Module& module, std::span<const char* const> names,
+                 std::span<void*> found) {
   const std::vector<Elf64_Shdr> sections = elf_sections(file);
   const auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections.end() || table->sh_link >= sections.size()) return;
@@ -26,7 +27,8 @@ void search_file(Bytes file, const Module& module, std::span<const char* const> 
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= text.size()) continue;
     const Bytes rest = text.substr(symbol.st_name);
     const auto name = std::ranges::find(wanted, rest.substr(0, rest.find('\0')));
-    if (name != wanted.end()) found[name - wanted.begin()] = std::bit_cast<void*>(module.begin + symbol.st_value);
+    if (name != wanted.end())
+      found[name - wanted.begin()] = std::bit_cast<void*>(module.begin + symbol.st_value);
   }
 }
 

@@ -92,8 +92,8 @@ bool may_rewrite_scatters(const std::string& flags, const Module& reader) {
   // XLA aborts if it is given both lists of passes, and only its name tells a scatter that assigns.
   return settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
          settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) &&
-         users_setting(flags, "--xla_enable_hlo_passes_only").empty() && flags.find("rename_fusions") == std::string::npos &&
-         has_constant(reader, kExpanderFlagName);
+         users_setting(flags, "--xla_enable_hlo_passes_only").empty() &&
+         flags.find("rename_fusions") == std::string::npos && has_constant(reader, kExpanderFlagName);
 }
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
@@ -119,7 +119,8 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
     return std::nullopt;
   }
   const bool may_rewrite = may_rewrite_scatters(*flags, reader);
-  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) && steer_scatter_passes(reader, has_constant(reader, kLaterFlagName));
+  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) &&
+                        steer_scatter_passes(reader, has_constant(reader, kLaterFlagName));
   // Also without the passes, because a cache may hold what they spared.
   if (may_rewrite) scatters_are_rewritten.store(true);
   tally(Outcome::steered, kXlaSteering,

@@ -73,7 +73,8 @@ Xla xla_of(const void* pass) {
 bool gpus_round_to_bfloat16() {
   constexpr int kAmpere = 80;
   try {
-    return std::ranges::all_of(visible_architectures(), [](int architecture) { return architecture >= kAmpere; });
+    return std::ranges::all_of(visible_architectures(),
+                               [](int architecture) { return architecture >= kAmpere; });
   } catch (const std::runtime_error&) {
     return false;
   }
@@ -90,7 +91,7 @@ bool is_spared(const Xla& xla, const void* scatter) {
     is_so = std::ranges::any_of(stack_frames(kMostFrames), is_gpus) &&
             suits_rewriter({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
                             xla.print_computation(xla.combiner(scatter))},
-{gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
+                           {gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
   });
   return is_so;
 }
@@ -104,7 +105,8 @@ bool is_sorted_by_xla(void* pass, void* instruction) {
 // A loop of one turn is the best code for a scatter, with or without the flag.
 bool is_looped_by_xla(void* pass, void* instruction) {
   const Xla xla = xla_of(pass);
-  return xla.looping_matches(pass, instruction) && (xla.count_indices(instruction) <= 1 || !is_spared(xla, instruction));
+  return xla.looping_matches(pass, instruction) &&
+         (xla.count_indices(instruction) <= 1 || !is_spared(xla, instruction));
 }
 
 // Null unless the table has the function, which also shows that the symbols belong to what is loaded.
@@ -124,7 +126,8 @@ bool replace_in_table(void** slot, Matches function, const Module& module) {
   const auto page_bytes = static_cast<std::uintptr_t>(getpagesize());
   auto* page = std::bit_cast<char*>(std::bit_cast<std::uintptr_t>(slot) / page_bytes * page_bytes);
   // The loader protects whole pages only, and the last may hold variables too.
-  const bool is_protected = page + page_bytes > module.relocated.begin() && page + page_bytes <= module.relocated.end();
+  const bool is_protected =
+      page + page_bytes > module.relocated.begin() && page + page_bytes <= module.relocated.end();
   if (mprotect(page, page_bytes, PROT_READ | PROT_WRITE) != 0) return false;
   std::atomic_ref(*slot).store(reinterpret_cast<void*>(function));
   if (is_protected) mprotect(page, page_bytes, PROT_READ);

@@ -1,5 +1,5 @@
-// Under its flag, XLA has two passes that turn scatters into slow, deterministic code. This makes them pass over
-// the scatters that suit the rewriter, one by one, and leaves them all others.
+// Under its flag, XLA has two passes that turn scatters into slow, deterministic code. This makes them pass
+// over the scatters that suit the rewriter, one by one, and leaves them all others.
 #pragma once
 
 #include "interpose/loader/modules.h"

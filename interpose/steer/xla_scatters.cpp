@@ -19,7 +19,7 @@ struct Printed {
   std::string operands;
 };
 
-// Nothing for a tuple, or a shape that is not static.
+// Nothing for a tuple, or a shape with no bound.
 std::optional<Printed> read_instruction(const std::string& line) {
   Printed printed;
   std::istringstream words(line);
@@ -33,6 +33,7 @@ std::optional<Printed> read_instruction(const std::string& line) {
   if (!words || equals != "=" || open == std::string::npos || shape.starts_with('(')) return std::nullopt;
   printed.type = shape.substr(0, open);
   for (const char* at = &shape[open + 1]; *at != ']';) {
+    if (std::string_view(at).starts_with("<=")) at += 2;
     std::uint64_t length = 0;
     const auto [end, error] = std::from_chars(at, shape.data() + shape.size(), length);
     if (error != std::errc()) return std::nullopt;
@@ -64,15 +65,17 @@ Combiner read_combiner(const std::string& text, const std::string& type) {
   while (std::getline(lines, line) && !line.starts_with('}')) {
     const auto printed = read_instruction(line);
     const bool is_root = line.starts_with("  ROOT ");
-    if (!printed || printed->type != type || (printed->opcode != "parameter" && !is_root)) return Combiner::other;
+    if (!printed || printed->type != type || (printed->opcode != "parameter" && !is_root))
+      return Combiner::other;
     if (printed->opcode == "parameter") parameters.at(printed->operands == "0" ? 0 : 1) = printed->name;
     if (is_root) root = printed;
   }
   if (!root) return Combiner::other;
   if (root->name == parameters[1]) return Combiner::assigns;
   const std::vector<std::string> operands = names_in(root->operands);
-  const bool adds = root->opcode == "add" ? std::ranges::is_permutation(operands, parameters)
-                                          : root->opcode == "subtract" && std::ranges::equal(operands, parameters);
+  const bool adds = root->opcode == "add"
+                        ? std::ranges::is_permutation(operands, parameters)
+                        : root->opcode == "subtract" && std::ranges::equal(operands, parameters);
   return adds ? Combiner::adds : Combiner::other;
 }
 
@@ -95,7 +98,8 @@ bool suits_rewriter(const ScatterText& text, PlainSums plain) {
            (plain.complex || scatter->type != "c64");
   }
   return updates->elements <= kMostAssigned &&
-         (is_float || is_among(scatter->type, {"pred", "s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"}));
+         (is_float ||
+          is_among(scatter->type, {"pred", "s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"}));
 }
 
 }  // namespace detshim

@@ -18,7 +18,8 @@ struct PlainSums {
   bool complex;
 };
 
-// False for any text that is not understood. The answer decides bits, so it must not follow scratch or a clock.
+// False for any text that is not understood. The answer decides bits, so it must not follow scratch or a
+// clock.
 bool suits_rewriter(const ScatterText& text, PlainSums plain);
 
 }  // namespace detshim

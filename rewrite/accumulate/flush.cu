@@ -13,11 +13,13 @@ constexpr int kBlocksAtOnce = 4;  // all that fit
 // For a whole block.
 __device__ __forceinline__ void forget_redoing(const Job& job) {
   static_assert(Redoing::kAtOnce == kFlushThreads);
-  if ((job.kernel & Job::kCanBeRedone) == 0 || __syncthreads_or(static_cast<int>(Marks(job).read())) == 0) return;
+  if ((job.kernel & Job::kCanBeRedone) == 0 || __syncthreads_or(static_cast<int>(Marks(job).read())) == 0)
+    return;
   volatile Redoing& state = redoings_of(job)[threadIdx.x];
   if (state.owner != Redoing::name_of(job)) return;
   Marks(job).clear(Marks::kAll);
-  for (volatile unsigned* word : {&state.drawn, &state.done, &state.step, &state.bits, &state.depth, &state.retries})
+  for (volatile unsigned* word :
+       {&state.drawn, &state.done, &state.step, &state.bits, &state.depth, &state.retries})
     *word = 0;
   __threadfence();
   state.owner = 0;

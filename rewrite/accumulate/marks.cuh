@@ -26,7 +26,9 @@ class Marks {
     return *static_cast<volatile unsigned*>(word_) >> shift_ & kAll;
   }
   // Returns those that were set.
-  __device__ __forceinline__ unsigned set(unsigned marks) { return atomicOr(word_, marks << shift_) >> shift_ & kAll; }
+  __device__ __forceinline__ unsigned set(unsigned marks) {
+    return atomicOr(word_, marks << shift_) >> shift_ & kAll;
+  }
   __device__ __forceinline__ void clear(unsigned marks) { atomicAnd(word_, ~(marks << shift_)); }
 
  private:

@@ -120,8 +120,8 @@ std::optional<Grouping> Table::grouping_for(const Job& job, unsigned blocks, uns
   // Streams that are used in a row get different eighths.
   const auto first_page =
       static_cast<unsigned>((job.launch_id >> kLaunchIdShift) / 2 % 8 * (slots_in(job.sets_log2) / 8));
-  return Grouping{progress_ + (job.launch_id >> kLaunchIdShift), static_cast<unsigned>(members),
-                  static_cast<std::uint16_t>(member_threads), groups_log2,
+  return Grouping{progress_ + (job.launch_id >> kLaunchIdShift),     static_cast<unsigned>(members),
+                  static_cast<std::uint16_t>(member_threads),        groups_log2,
                   static_cast<unsigned>(ceil_div(members, threads)), first_page};
 }
 

@@ -23,7 +23,8 @@ __device__ __forceinline__ unsigned own_lane() {
 }
 
 __device__ __forceinline__ void fail(const Job& job, Failure why) {
-  static_cast<volatile unsigned*>(in_global(job.failures))[static_cast<int>(why)] = job.kernel & ~Job::kCanBeRedone;
+  static_cast<volatile unsigned*>(in_global(job.failures))[static_cast<int>(why)] =
+      job.kernel & ~Job::kCanBeRedone;
 }
 
 // For an update whose set is full. Returns whether it must go straight to memory.

@@ -35,7 +35,8 @@ bool only_updates(const Deferral& plan, int index) {
   }
   const Mnemonic name = line.mnemonic();
   if (name.is_any({"ld", "st"}) && name.has_any({"local", "param"})) return true;
-  return keeps_to_itself(line) || (plan.scope == Scope::scatter && name.is_any({"brx", "call", "fence", "membar", "trap"}));
+  return keeps_to_itself(line) ||
+         (plan.scope == Scope::scatter && name.is_any({"brx", "call", "fence", "membar", "trap"}));
 }
 
 bool knows_its_place_by(const Deferral& plan, std::initializer_list<Text> registers) {

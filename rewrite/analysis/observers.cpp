@@ -58,7 +58,9 @@ class Observers {
     const Flags grid_barrier = grid_barrier_in(code_);
     for (int index = 0; index < std::ssize(code_.lines); ++index) {
       // Older XLAs put a fence into each update loop.
-      if (plan_.changes.contains(index) || (scope_ == Scope::scatter && code_.lines[index].mnemonic().is_any({"fence", "membar"}))) continue;
+      if (plan_.changes.contains(index) ||
+          (scope_ == Scope::scatter && code_.lines[index].mnemonic().is_any({"fence", "membar"})))
+        continue;
       if (!grid_barrier[index]) check_access(index);
       if (later_[index] && (publishes(code_.lines[index]) || (scope_ == Scope::unknown && is_signal(index))))
         throw Declined("it signals other blocks or kernels that its sums are done");

@@ -24,14 +24,15 @@ bool is_compilers_table(const Item& item) {
                              [&item](Text start) { return item.name.starts_with(start); });
 }
 
-// As a minimum or an integer sum does, which the scanner can judge. An assignment only masks the old value, and
-// the scanner would call it clean.
+// As a minimum or an integer sum does, which the scanner can judge. An assignment only masks the old value,
+// and the scanner would call it clean.
 bool combines_with_old_value(const Code& code, const Line& cas) {
   const auto is_computed = [](const Instruction& step) {
     return step.kind != Instruction::Kind::cas && !step.is_test();
   };
-  const Flags old = code.spread({cas.writes().begin(), cas.writes().end()}, code.readers,
-                                [&](const Instruction& step, Name) { return is_computed(step) ? Names(step.writes) : Names(); });
+  const Flags old = code.spread(
+      {cas.writes().begin(), cas.writes().end()}, code.readers,
+      [&](const Instruction& step, Name) { return is_computed(step) ? Names(step.writes) : Names(); });
   bool masks = false;
   bool joins_bits = false;
   for (std::size_t index = 0; index < code.lines.size(); ++index) {

@@ -105,7 +105,8 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
   return *cubin;
 }
 
-Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original, std::int64_t shared_limit) {
+Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original,
+            std::int64_t shared_limit) {
   const Driver& cu = driver();
   Loaded loaded;
   CUmodule module = nullptr;

@@ -28,6 +28,7 @@ struct Loaded {
 // For the current context's GPU. `text` is a variant of `code`. These throw Declined and DriverError.
 std::string compile(const Emitted& code, const std::string& text, bool is_grouped, CUfunction original,
                     const CodeCache& cache);
-Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original, std::int64_t shared_limit);
+Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original,
+            std::int64_t shared_limit);
 
 }  // namespace detshim::rewriter

@@ -58,7 +58,8 @@ std::vector<CUlaunchAttribute> in_stream_order(std::span<const CUlaunchAttribute
 }
 
 std::vector<void*> parameters_with(const Request& request, std::vector<Word>& extra) {
-  std::vector<void*> parameters(request.launch.parameters, request.launch.parameters + request.parameters.size());
+  std::vector<void*> parameters(request.launch.parameters,
+                                request.launch.parameters + request.parameters.size());
   parameters.push_back(extra.data());
   return parameters;
 }
@@ -89,7 +90,10 @@ Survey survey_of(const ptx::Deferral& plan) {
 }  // namespace
 
 RewrittenKernel::RewrittenKernel(Emitted code, const ptx::Deferral& plan)
-    : code_(std::move(code)), narrowest_sum_(narrowest_sum_of(plan)), windows_(plan), variables_(plan.variables.begin(), plan.variables.end()) {
+    : code_(std::move(code)),
+      narrowest_sum_(narrowest_sum_of(plan)),
+      windows_(plan),
+      variables_(plan.variables.begin(), plan.variables.end()) {
   for (const ptx::SharedSums& sums : plan.shared) arrays_.push_back({sums.bytes, sums.type});
   if (!code_.tested.grouped.empty()) guess_.emplace(plan);
   if (code_.metered.empty()) return;
@@ -131,7 +135,8 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
     if (with_untested && !code_.untested.plain.empty()) compile_variants(code_.untested, all.untested);
     if (!code_.metered.empty())
       cubins.emplace_back(&all.metered, compile(code_, code_.metered, false, original, cache));
-    if (!code_.sliced.empty() && (with_untested || code_.untested.plain.empty()) && key.second.cluster[0] == 0)
+    if (!code_.sliced.empty() && (with_untested || code_.untested.plain.empty()) &&
+        key.second.cluster[0] == 0)
       cubins.emplace_back(&all.sliced, compile(code_, code_.sliced, true, original, cache));
   });
   if (!cubins.empty()) before();
@@ -169,7 +174,8 @@ std::optional<Grouping> RewrittenKernel::grouping_for(const Request& request, co
                                                       const Job& job) const {
   const CUlaunchConfig& config = request.launch.config;
   // Guessing takes too long for a small launch.
-  if (!guess_ || !is_one_dimensional(config) || !table.grouping_for(job, config.gridDimX, config.blockDimX, kWarp))
+  if (!guess_ || !is_one_dimensional(config) ||
+      !table.grouping_for(job, config.gridDimX, config.blockDimX, kWarp))
     return std::nullopt;
   const unsigned threads = guess_->threads_in_stretch(request.parameters, config.blockDimX);
   return threads == 0 ? std::nullopt : table.grouping_for(job, config.gridDimX, config.blockDimX, threads);
@@ -181,7 +187,8 @@ std::optional<std::size_t> RewrittenKernel::pages_in(const Windows::Ranges& wind
   return windows.added_bytes / (narrowest_sum_ << kPageLog2) + 1;
 }
 
-RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& request, const Meter* meter) const {
+RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& request,
+                                                const Meter* meter) const {
   if (has_given_up_.load()) throw Declined("an earlier launch of it raced with its own sums");
   const Word launch_id = launch_id_on(queue);
   const RelaxedCapture relaxed;

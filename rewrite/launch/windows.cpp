@@ -164,8 +164,11 @@ Windows::Ranges Windows::ranges_in(const Memory& memory) const {
     zones.push_back(launch.zone_of(zones.size()));
   Ranges ranges{launch.may_overlap, zones};
   for (auto zone = zones.begin(); zone != zones.end(); ++zone) {
-    const auto is_same = [zone](Range other) { return other.first == zone->first && other.count == zone->count; };
-    if (std::none_of(zones.begin(), zone, is_same)) ranges.added_bytes += std::size_t{zone->count} << kGranuleLog2;
+    const auto is_same = [zone](Range other) {
+      return other.first == zone->first && other.count == zone->count;
+    };
+    if (std::none_of(zones.begin(), zone, is_same))
+      ranges.added_bytes += std::size_t{zone->count} << kGranuleLog2;
   }
   ranges.each.resize(windows_.size());
   for (std::size_t i = zones.size(); i < windows_.size(); ++i)

@@ -61,7 +61,8 @@ class Emitter {
     constexpr int kMostHeld = 8;
     int held = 0;
     std::string registers =
-        ".reg .b32 %detshim_block, %detshim_thread, %detshim_key;\n.reg .pred %detshim_watched, %detshim_spare;\nmov.pred "
+        ".reg .b32 %detshim_block, %detshim_thread, %detshim_key;\n.reg .pred %detshim_watched, "
+        "%detshim_spare;\nmov.pred "
         "%detshim_watched, 0;\n";
     std::string let_go;
     for (const auto& [index, change] : plan_.changes) {
@@ -87,7 +88,8 @@ class Emitter {
     return formatted(
         "{} {}{{\n{}.reg .b32 %detshim_block, %detshim_thread, %detshim_blocks, %detshim_threads;\n"
         ".reg .b64 %detshim_slice;\n{}}}\n",
-        signature(kSlicedPrefix), kMoreDirectives, prologue(), pasted("sliced", {{"detshim_original", thread}}));
+        signature(kSlicedPrefix), kMoreDirectives, prologue(),
+        pasted("sliced", {{"detshim_original", thread}}));
   }
 
   const unsigned vector_log2;
@@ -105,8 +107,8 @@ class Emitter {
     const Item& kernel = plan_.kernel;
     const auto close = std::ranges::find(kernel.header, ")");
     const Text list = close != kernel.header.end() ? Text(kernel.name.end(), close->begin()) : "(";
-    return formatted(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}])", prefix, kernel.name, list,
-                     kernel.parameters().empty() ? "" : ", ", sizeof(Word) * extra_words(plan_));
+    return formatted(".visible .entry {}{}{}\n{}.param .align 8 .b8 detshim_extra[{}])", prefix, kernel.name,
+                     list, kernel.parameters().empty() ? "" : ", ", sizeof(Word) * extra_words(plan_));
   }
 
   [[nodiscard]] std::string header() const {

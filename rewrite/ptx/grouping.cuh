@@ -2,9 +2,9 @@
 // table. Sums are exact, so this changes the speed alone.
 //
 // A member is a run of the original's threads that add to one row: a warp's worth, or fewer where rows do not
-// fill whole warps. The grid's first blocks run one thread of each member as far as its first add, and list the
-// member in the group for that address. The other blocks wait for them, and then each warp runs the members of
-// one group after another. The lists are pages of the table.
+// fill whole warps. The grid's first blocks run one thread of each member as far as its first add, and list
+// the member in the group for that address. The other blocks wait for them, and then each warp runs the
+// members of one group after another. The lists are pages of the table.
 #pragma once
 
 #include "rewrite/accumulate/table.cuh"
@@ -53,8 +53,8 @@ class Groups {
   __device__ __forceinline__ Groups(const Job& job, const Grouping& grouping, unsigned original_blocks)
       : job_(job), grouping_(grouping), last_thread_(original_blocks * blockDim.x - 1) {}
 
-  // key_of(thread) runs a thread of the original as far as its first add, and gives that add's place in units of
-  // what one thread adds.
+  // key_of(thread) runs a thread of the original as far as its first add, and gives that add's place in units
+  // of what one thread adds.
   template <class KeyOf>
   __device__ __forceinline__ void list_members(const KeyOf& key_of) const {
     const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;

@@ -333,8 +333,9 @@ extern "C" __device__ void detshim_sliced() {
   Slices(given, original, static_cast<unsigned>(read_vector_log2()))
       .redo([&](const Job& job, Slice slice, unsigned block, unsigned thread) {
         static_assert(offsetof(Job, sets_log2) == 4 * sizeof(Word));
-        asm volatile("mov.b64 %%detshim_word4, {%0, %1}; mov.b64 %%detshim_slice, {%2, %3};" ::"r"(job.sets_log2),
-                     "r"(job.kernel), "r"(slice.bits), "r"(slice.depth));
+        asm volatile(
+            "mov.b64 %%detshim_word4, {%0, %1}; mov.b64 %%detshim_slice, {%2, %3};" ::"r"(job.sets_log2),
+            "r"(job.kernel), "r"(slice.bits), "r"(slice.depth));
         asm volatile("mov.b32 %%detshim_blocks, %0; mov.b32 %%detshim_threads, %1;" ::"r"(original.members),
                      "r"(unsigned{original.member_threads}));
         asm volatile("mov.b32 %%detshim_block, %0; mov.b32 %%detshim_thread, %1;" ::"r"(block), "r"(thread));

@@ -298,17 +298,18 @@ class Writer {
     if (!change.global) return "";
     const bool is_grouped = variant == Variant::grouped;
     std::string later =
-        is_grouped
-            ? "@%detshim_spare mov.b64 %detshim_low, 0;\n@%detshim_spare mov.b64 %detshim_high, 0;\n" + hold(line, change)
-            : with_adders(in_table("join_adders", line, *change.global)) +
-                  in_own_slice(in_table("add", line, *change.global), variant);
+        is_grouped ? "@%detshim_spare mov.b64 %detshim_low, 0;\n@%detshim_spare mov.b64 %detshim_high, 0;\n" +
+                         hold(line, change)
+                   : with_adders(in_table("join_adders", line, *change.global)) +
+                         in_own_slice(in_table("add", line, *change.global), variant);
     if (!change.window || !tests_windows_) return later;
     const std::string now =
         change.kind == Kind::add ? bound(line.text) + "\n" : in_table("add_now", line, *change.global);
-    return formatted("{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
-                     branch_if_inside(*change.window, "$detshim_later",
-                                      is_grouped ? "or.pred %detshim_test, %detshim_test, %detshim_spare;\n" : ""),
-                     now, pasted("overlap"), later);
+    return formatted(
+        "{}{}{}bra $detshim_added;\n$detshim_later:\n{}$detshim_added:\n",
+        branch_if_inside(*change.window, "$detshim_later",
+                         is_grouped ? "or.pred %detshim_test, %detshim_test, %detshim_spare;\n" : ""),
+        now, pasted("overlap"), later);
   }
 
   [[nodiscard]] std::string add(const Line& line, const Change& change, Variant variant) const {
@@ -347,8 +348,8 @@ class Writer {
         "xor.b64 %detshim_bytes, %detshim_low, %detshim_first;\ncvt.u32.u64 %detshim_part32, "
         "%detshim_bytes;\n"
         "not.b32 %detshim_part32, %detshim_part32;\n{3}$detshim_missed:\nmov.b{0} {4}, -1;\n",
-        8 * line.bytes(), pass(line, line.input(2)), line.input(1).text, assignment(line, "%detshim_part32", variant),
-        line.operands[0].text);
+        8 * line.bytes(), pass(line, line.input(2)), line.input(1).text,
+        assignment(line, "%detshim_part32", variant), line.operands[0].text);
   }
 
   [[nodiscard]] std::string replacement(const Line& line, const Change& change, Variant variant) const {

@@ -1,5 +1,5 @@
-// Does a launch again, one slice of its output at a time, if its sums did not fit in the table. Sums are exact,
-// so the bits are those of a table that is large enough.
+// Does a launch again, one slice of its output at a time, if its sums did not fit in the table. Sums are
+// exact, so the bits are those of a table that is large enough.
 //
 // This kernel runs between the rewritten one and the flush kernel, and nearly always finds nothing to do.
 // Otherwise it takes turns: it empties the table, and then runs all the original's threads for one slice. A
@@ -33,7 +33,8 @@ struct Slice {
   }
 };
 
-// A step has a share for each warp of the grid. Warps draw shares, so none waits for one that has not started.
+// A step has a share for each warp of the grid. Warps draw shares, so none waits for one that has not
+// started.
 class Slices {
  public:
   __device__ __forceinline__ Slices(const Job& job, const Grouping& original, unsigned vector_log2)
@@ -122,11 +123,13 @@ class Slices {
   }
 
   template <class Run>
-  __device__ __forceinline__ void run_threads(unsigned share, const Job& job, Slice slice, const Run& run) const {
+  __device__ __forceinline__ void run_threads(unsigned share, const Job& job, Slice slice,
+                                              const Run& run) const {
     constexpr unsigned kWarpsBetweenLooks = 16;
     const unsigned warps_in_block = (original_.member_threads + kWarp - 1) / kWarp;
 #pragma unroll 1
-    for (unsigned warp = share, round = 1; warp < original_.members * warps_in_block; warp += shares(), ++round) {
+    for (unsigned warp = share, round = 1; warp < original_.members * warps_in_block;
+         warp += shares(), ++round) {
       const unsigned thread = warp % warps_in_block * kWarp + own_lane();
       if (thread < original_.member_threads) run(job, slice, warp / warps_in_block, thread);
       __syncwarp();

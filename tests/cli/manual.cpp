@@ -27,7 +27,8 @@ std::string option_of(const Setting& setting) {
 }
 
 std::string describe_pin(const LibraryVariable& row) {
-  if (row.pinning == Pinning::among_xla_flags) return "gains XLA's determinism flag when XLA reads it, and what the rewriter needs";
+  if (row.pinning == Pinning::among_xla_flags)
+    return "gains XLA's determinism flag when XLA reads it, and what the rewriter needs";
   std::string text = formatted("{} `{}`", is_set_on_import(row) ? "is set to" : "reads as", row.safe[0]);
   if (is_set_on_import(row)) {
     text += formatted(" when `{}` is imported", row.readers.substr(0, row.readers.find('.')));

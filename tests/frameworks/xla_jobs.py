@@ -32,7 +32,9 @@ def outcome(run, reference, precision):
 
 def widened(array):
     array = np.asarray(array)
-    return array if array.dtype.kind in "iub" else array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    return (
+        array if array.dtype.kind in "iub" else array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    )
 
 
 def inputs(op, dtype, rows, width, segments):
@@ -74,7 +76,9 @@ def indexed(op, dtype, width, rows=6000, segments=300, is_sorted=False, precisio
     start, values = (array.astype(jnp.dtype(dtype)) for array in (start, values))
     ids = np.sort(ids) if is_sorted else ids
     run = jax.jit(lambda out, i, x: getattr(out.at[i], op)(x, indices_are_sorted=is_sorted))
-    rounding = precision_of(dtype) if op in ("add", "subtract") else LOOSE.get(precision_of(dtype)) if op == "mul" else None
+    rounding = (
+        precision_of(dtype) if op in ("add", "subtract") else LOOSE.get(precision_of(dtype)) if op == "mul" else None
+    )
     return outcome(partial(run, start, ids, values), expected(op, start, ids, values), precision or rounding or "exact")
 
 
@@ -125,7 +129,9 @@ def looped():
     jax, _ = jax_modules()
     start, ids, values = inputs("add", "float32", 40_000, 64, 9000)
     start, values = start.astype("float32"), values.astype("float32")
-    run = jax.jit(lambda out, *steps: jax.lax.scan(lambda out, step: (out.at[step[0]].add(step[1]), None), out, steps)[0])
+    run = jax.jit(
+        lambda out, *steps: jax.lax.scan(lambda out, step: (out.at[step[0]].add(step[1]), None), out, steps)[0]
+    )
     steps = ids.reshape(4, -1), values.reshape(4, -1, 64)
     return outcome(partial(run, start, *steps), expected("add", start, ids, values), "float32")
 
@@ -135,7 +141,9 @@ def pooled():
     jax, jnp = jax_modules()
     image = np.random.default_rng(1).permutation(1 << 20).reshape(1024, 1024).astype("float32")
     weights = np.random.default_rng(2).standard_normal((1020, 1020), np.float32)
-    run = jax.jit(jax.grad(lambda x, w: (jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (5, 5), (1, 1), "VALID") * w).sum()))
+    run = jax.jit(
+        jax.grad(lambda x, w: (jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (5, 5), (1, 1), "VALID") * w).sum())
+    )
     greatest = np.lib.stride_tricks.sliding_window_view(image, (5, 5)).max((2, 3)).astype(np.int64)
     reference = np.bincount(greatest.ravel(), weights.ravel(), image.size)[image.astype(np.int64)]
     return outcome(partial(run, image, weights), reference, "float32")

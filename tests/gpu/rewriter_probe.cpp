@@ -25,7 +25,8 @@ bool run_crowded(const AtomicProblem& problem, AtomicLaunch launch, const Device
   ok(cudaGraphInstantiate(&executable, graph));
   ok(cudaGraphLaunch(executable, nullptr));
   const std::string first = others[0].bits();
-  const bool agree = std::ranges::all_of(others, [&](const DeviceArray& other) { return other.bits() == first; });
+  const bool agree =
+      std::ranges::all_of(others, [&](const DeviceArray& other) { return other.bits() == first; });
   const CUDA_KERNEL_NODE_PARAMS description = launch.node();
   DETSHIM_CU(cuGraphExecKernelNodeSetParams)(executable, node, &description);
   ok(cudaGraphLaunch(executable, nullptr));

@@ -121,8 +121,9 @@ BOOST_AUTO_TEST_CASE(a_full_table_loses_nothing_and_is_never_silent) {
 // They touch 15 to 40 times the pages that 4M of scratch holds.
 BOOST_AUTO_TEST_CASE(a_launch_that_overflows_is_redone_in_slices_with_the_same_bits) {
   std::vector<std::pair<std::string, std::string>> jobs;
-  for (const std::string name : {"plain_f16 1000000", "plain_bf16 1000000", "plain_f32 1000000", "plain_f64 1000000",
-                                 "vectors_f32 5000000", "swap_f32 1000000", "plain_f32 1000000 crowded"})
+  for (const std::string name :
+       {"plain_f16 1000000", "plain_bf16 1000000", "plain_f32 1000000", "plain_f64 1000000",
+        "vectors_f32 5000000", "swap_f32 1000000", "plain_f32 1000000 crowded"})
     jobs.insert(jobs.end(), {{name, kStrict}, {name, kStrict + " DETSHIM_SCRATCH=4M"}});
   const auto outputs = side_by_side(jobs);
   for (std::size_t i = 0; i < jobs.size(); i += 2) {
@@ -138,7 +139,8 @@ BOOST_AUTO_TEST_CASE(a_launch_that_cannot_be_redone_names_the_scratch_that_does)
   const std::string advice = "Raise DETSHIM_SCRATCH to ";
   BOOST_REQUIRE(has(output.err, advice));
   const int mebibytes = std::stoi(output.err.substr(output.err.find(advice) + advice.size()));
-  BOOST_TEST(is_right(probe("plain_f32 1000000 pooled", kStrict + " DETSHIM_SCRATCH=" + std::to_string(mebibytes) + "M")));
+  BOOST_TEST(is_right(
+      probe("plain_f32 1000000 pooled", kStrict + " DETSHIM_SCRATCH=" + std::to_string(mebibytes) + "M")));
 }
 
 BOOST_AUTO_TEST_CASE(the_cache_is_shared_by_ranks_and_survives_damage) {

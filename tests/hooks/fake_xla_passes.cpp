@@ -1,5 +1,5 @@
-// An XLA with the two passes that make scatters deterministic. It prints its flags, and then which pass takes a
-// scatter whose text is in the environment.
+// An XLA with the two passes that make scatters deterministic. It prints its flags, and then which pass takes
+// a scatter whose text is in the environment.
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -73,10 +73,12 @@ struct Compiler {
 namespace gpu {
 
 struct GpuCompiler {
-  KEPT int RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*, const Compiler::CompileOptions&);
+  KEPT int RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*,
+                        const Compiler::CompileOptions&);
 };
 
-int GpuCompiler::RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*, const Compiler::CompileOptions&) {
+int GpuCompiler::RunHloPasses(std::unique_ptr<HloModule>, stream_executor::StreamExecutor*,
+                              const Compiler::CompileOptions&) {
   run("sorting", ScatterDeterminismExpander());
   run("looping", ScatterExpander());
   return 0;

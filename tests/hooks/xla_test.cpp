@@ -11,15 +11,18 @@ const std::string kSpared = "sorting spares, looping spares, the CPU's expands";
 const std::string kExpanded = "sorting expands, looping expands, the CPU's expands";
 
 // The settings that give fake_xla_passes.cpp its scatter. The combiner's parameters are %old and %new.
-std::string scatter(const std::string& type, const std::string& root, const std::string& updates = "[9000,64]",
-                    const std::string& output = "[300,64]") {
+std::string scatter(const std::string& type, const std::string& root,
+                    const std::string& updates = "[9000,64]", const std::string& output = "[300,64]") {
   const auto line = [&](const std::string& name, const std::string& rest) {
-    return (root == name ? "  ROOT " : "  ") + name + " = " + type + "[] " + rest + ", metadata={op_name=\"a(b)\"}\n";
+    return (root == name ? "  ROOT " : "  ") + name + " = " + type + "[] " + rest +
+           ", metadata={op_name=\"a(b)\"}\n";
   };
-  const std::string combiner = "%region (old: f32[], new: f32[]) -> f32[] {\n" + line("%old", "parameter(0)") +
-                               line("%new", "parameter(1)") + (root.starts_with('%') ? "" : line(root, root)) + "}";
+  const std::string combiner = "%region (old: f32[], new: f32[]) -> f32[] {\n" +
+                               line("%old", "parameter(0)") + line("%new", "parameter(1)") +
+                               (root.starts_with('%') ? "" : line(root, root)) + "}";
   return "FAKE_SCATTER=" + quoted("%s = " + type + output + "{1,0} scatter(%a, %b, %c), to_apply=%region") +
-         " FAKE_UPDATES=" + quoted("%c = " + type + updates + "{1,0} parameter(2)") + " FAKE_COMBINER=" + quoted(combiner) + " ";
+         " FAKE_UPDATES=" + quoted("%c = " + type + updates + "{1,0} parameter(2)") +
+         " FAKE_COMBINER=" + quoted(combiner) + " ";
 }
 
 const std::string kSum = "add(%old,%new)";
@@ -42,7 +45,8 @@ BOOST_AUTO_TEST_CASE(the_passes_are_steered_only_where_their_symbols_are_found) 
   for (const char* kind : {"exported", "hidden"}) {
     const Output output = compile(scatter("f32", kSum), kind);
     CHECK_HAS(output.out, kSpared);
-    CHECK_HAS(output.out, kFlag + "=true --xla_gpu_generate_line_info=true --xla_disable_hlo_passes=detshim-");
+    CHECK_HAS(output.out,
+              kFlag + "=true --xla_gpu_generate_line_info=true --xla_disable_hlo_passes=detshim-");
     CHECK_HAS(output.err, "to the rewriter");
   }
   const Output stripped = compile(scatter("f32", kSum), "stripped");
@@ -52,17 +56,18 @@ BOOST_AUTO_TEST_CASE(the_passes_are_steered_only_where_their_symbols_are_found) 
 }
 
 BOOST_AUTO_TEST_CASE(each_xla_of_a_process_is_steered_however_often_it_reads_its_flags) {
-  const Output output = probe(kContext + "enter libhidden_xla.so enter libexported_xla.so enter libhidden_xla.so",
-                              scatter("f32", kSum));
+  const Output output =
+      probe(kContext + "enter libhidden_xla.so enter libexported_xla.so enter libhidden_xla.so",
+            scatter("f32", kSum));
   BOOST_TEST(distinct_lines(output.out.substr(output.out.find('['))).size() == 1, output.out);
   CHECK_HAS(output.out, kSpared);
 }
 
 BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewriter_could_not_work) {
   for (const char* setting :
-       {"DETSHIM_XLA=flag", "DETSHIM_DISABLE=rewrite", "DETSHIM_SCRATCH=3M", "XLA_FLAGS=--xla_gpu_deterministic_ops",
-        "XLA_FLAGS=--xla_gpu_generate_line_info=false", "XLA_FLAGS=--xla_enable_hlo_passes_only=a",
-"XLA_FLAGS=--xla_disable_hlo_passes=rename_fusions"}) {
+       {"DETSHIM_XLA=flag", "DETSHIM_DISABLE=rewrite", "DETSHIM_SCRATCH=3M",
+        "XLA_FLAGS=--xla_gpu_deterministic_ops", "XLA_FLAGS=--xla_gpu_generate_line_info=false",
+        "XLA_FLAGS=--xla_enable_hlo_passes_only=a", "XLA_FLAGS=--xla_disable_hlo_passes=rename_fusions"}) {
     const Output output = compile(scatter("f32", kSum) + setting);
     CHECK_HAS(output.out, kExpanded);
     CHECK_LACKS(output.out, "detshim-");
@@ -74,13 +79,16 @@ BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewrit
 BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spared) {
   for (const std::string& spared :
        {scatter("bf16", "add(%new,%old)"), scatter("c64", "%new"), scatter("f64", "subtract(%old,%new)"),
-        scatter("s8", "%new"), scatter("f32", "%new"), scatter("f32", kSum, "[65536,65536]")})
+        scatter("s8", "%new"), scatter("f32", kSum, "[<=9000,64]"), scatter("f32", "%new"),
+        scatter("f32", kSum, "[65536,65536]")})
     BOOST_TEST(has(compile(spared).out, kSpared), spared);
   for (const std::string& expanded :
-       {scatter("f32", "multiply(%old,%new)"), scatter("f32", "subtract(%new,%old)"), scatter("f32", "add(%old,%old)"),
-        scatter("f32", "%old"), scatter("f32", "call(%old,%new)"), scatter("f8e4m3fn", kSum), scatter("s4", "%new"),
-        scatter("s32", "subtract(%old,%new)"), scatter("c128", "%new"), scatter("c64", kSum), scatter("bf16", kSum) + "FAKE_GPUS=3", scatter("(f32", kSum),
-        scatter("f32", "%new", "[65536,65536]"), scatter("f32", kSum, "[<=9000,64]"), scatter("f32", kSum, "[9000"),
+       {scatter("f32", "multiply(%old,%new)"), scatter("f32", "subtract(%new,%old)"),
+        scatter("f32", "add(%old,%old)"), scatter("f32", "%old"), scatter("f32", "call(%old,%new)"),
+        scatter("f8e4m3fn", kSum), scatter("s4", "%new"), scatter("s32", "subtract(%old,%new)"),
+        scatter("c128", "%new"), scatter("c64", kSum), scatter("bf16", kSum) + "FAKE_GPUS=3",
+        scatter("(f32", kSum), scatter("f32", "%new", "[65536,65536]"), scatter("f32", kSum, "[?,64]"),
+        scatter("f32", kSum, "[9000"),
         scatter("f32", kSum) + "FAKE_COMBINER=", scatter("f32", kSum) + "FAKE_SCATTER="})
     BOOST_TEST(has(compile(expanded).out, kExpanded), expanded);
 }

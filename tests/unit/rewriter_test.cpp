@@ -262,8 +262,8 @@ BOOST_AUTO_TEST_CASE(only_threads_that_do_nothing_but_update_are_run_again) {
   BOOST_TEST(is_sliced("mov.u32 %r1, %nctaid.x; ld.global.u32 %r2, [%rd2];" + kAdd));
   BOOST_TEST(is_sliced("st.relaxed.sys.global.b32 [%rd1], 1;", Scope::scatter));
   for (const char* other : {"st.global.u32 [%rd2], 0;", "red.global.add.u32 [%rd2], 1;", "bar.sync 0;",
-                            "ld.volatile.global.u32 %r1, [%rd2];", "mov.u32 %r1, %clock;", "mov.u32 %r1, %smid;",
-                            "mov.v4.u32 {%r1, %r2, %r3, %r4}, %nctaid;"}) {
+                            "ld.volatile.global.u32 %r1, [%rd2];", "mov.u32 %r1, %clock;",
+                            "mov.u32 %r1, %smid;", "mov.v4.u32 {%r1, %r2, %r3, %r4}, %nctaid;"}) {
     BOOST_TEST(!is_sliced(other + kAdd), other);
   }
 }
@@ -295,22 +295,27 @@ BOOST_AUTO_TEST_CASE(assignments_are_ordered_in_xlas_scatters_alone) {
   for (const auto& [body, plan] :
        {std::pair<std::string, std::string>("st.relaxed.sys.global.b32 [%rd1], %r1;", "assign"),
         {kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4;" + kSwapEnd, "assigning swap, guess"},
-{kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4; fence.sc.sys;" + kSwapEnd, "assigning swap, guess"}}) {
+        {kSwap + "and.b32 %r5, %r1, -256; or.b32 %r2, %r5, %r4; fence.sc.sys;" + kSwapEnd,
+         "assigning swap, guess"}}) {
     BOOST_TEST(plan_for(kernel_with(body), "k", Scope::scatter) == plan);
     BOOST_TEST(plan_for(kernel_with(body), "k").empty());
     check_compiles(kernel_with(body), "k", Scope::scatter);
   }
   // The scanner would call this assignment clean.
-  CHECK_HAS(plan_for(kernel_with(kSwap + "xor.b32 %r5, %r1, %r4; and.b32 %r5, %r5, 255; xor.b32 %r2, %r5, %r1;" + kSwapEnd),
-                     "k", Scope::scatter),
-            "neither a sum");
+  CHECK_HAS(
+      plan_for(kernel_with(kSwap + "xor.b32 %r5, %r1, %r4; and.b32 %r5, %r5, 255; xor.b32 %r2, %r5, %r1;" +
+                           kSwapEnd),
+               "k", Scope::scatter),
+      "neither a sum");
 }
 
 BOOST_AUTO_TEST_CASE(an_xla_scatter_whose_order_cannot_show_is_left_alone) {
-  for (const char* update : {"mul.lo.s32 %r2, %r4, %r1;", "max.f32 %r2, %r4, %r1;", "or.b32 %r2, %r4, %r1;",
-                             "shr.u32 %r5, %r1, 8; xor.b32 %r5, %r5, %r4; and.b32 %r2, %r1, 255; or.b32 %r2, %r2, %r5;"})
+  for (const char* update :
+       {"mul.lo.s32 %r2, %r4, %r1;", "max.f32 %r2, %r4, %r1;", "or.b32 %r2, %r4, %r1;",
+        "shr.u32 %r5, %r1, 8; xor.b32 %r5, %r5, %r4; and.b32 %r2, %r1, 255; or.b32 %r2, %r2, %r5;"})
     BOOST_TEST(plan_for(kernel_with(kSwap + update + kSwapEnd), "k", Scope::scatter).empty(), update);
-  CHECK_HAS(plan_for(kernel_with(kSwap + "mul.f32 %r2, %r4, %r1;" + kSwapEnd), "k", Scope::scatter), "does more than add");
+  CHECK_HAS(plan_for(kernel_with(kSwap + "mul.f32 %r2, %r4, %r1;" + kSwapEnd), "k", Scope::scatter),
+            "does more than add");
 }
 
 // The analyzer reports a shift inside Boost.Multiprecision, where NOLINT cannot reach.
