@@ -39,6 +39,10 @@ struct XlaSymbols {
   const void* optimize_for_gpu;
 };
 
+constexpr const char* kOptimizeForGpu =
+    "_ZN3xla3gpu11GpuCompiler12RunHloPassesESt10unique_ptrINS_9HloModuleESt14default_deleteIS3_EEPN15stream_"
+    "executor14StreamExecutorERKNS_8Compiler14CompileOptionsE";
+
 constexpr std::array kXlaSymbolNames{
     "_ZTVN3xla26ScatterDeterminismExpanderE",
     "_ZN3xla26ScatterDeterminismExpander25InstructionMatchesPatternEPNS_14HloInstructionE",
@@ -49,8 +53,7 @@ constexpr std::array kXlaSymbolNames{
     "_ZNK3xla14HloInstruction7operandEl",
     "_ZNK3xla14HloInstruction8to_applyEv",
     "_ZN3xla19ScatterIndicesCountEPKNS_21HloScatterInstructionE",
-    ("_ZN3xla3gpu11GpuCompiler12RunHloPassesESt10unique_ptrINS_9HloModuleESt14default_deleteIS3_EEPN15stream_"
-     "executor14StreamExecutorERKNS_8Compiler14CompileOptionsE")};
+    kOptimizeForGpu};
 
 struct Xla : XlaSymbols {
   bool has_plain_complex_sums;

@@ -20,14 +20,15 @@ bool can_group(unsigned sets_log2) { return sets_log2 >= 11; }
 bool can_redo(unsigned sets_log2) { return sets_log2 >= 6; }
 
 // From the start of Job::failures.
-std::size_t bytes_before_progress(unsigned sets_log2) {
-  return kFailures * sizeof(unsigned) +
-         (can_redo(sets_log2) ? Redoing::kAtOnce * sizeof(Redoing) + kLaunchIds * Redoing::kMarkBits / 8 : 0);
+std::size_t words_before_progress(unsigned sets_log2) {
+  constexpr std::size_t kBytesForRedoing =
+      Redoing::kAtOnce * sizeof(Redoing) + kLaunchIds * Redoing::kMarkBits / 8;
+  return kFailures + (can_redo(sets_log2) ? kBytesForRedoing / sizeof(unsigned) : 0);
 }
 
 std::size_t bytes_for(unsigned sets_log2) {
-  return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) + bytes_before_progress(sets_log2) +
-         (can_group(sets_log2) ? kLaunchIds * sizeof(unsigned) : 0);
+  return slots_in(sets_log2) * (kPageCells + 1) * sizeof(Word) +
+         (words_before_progress(sets_log2) + (can_group(sets_log2) ? kLaunchIds : 0)) * sizeof(unsigned);
 }
 
 unsigned* new_failure_note() {
@@ -69,7 +70,7 @@ Table::Table(ScratchArena& arena) {
     job.tags = job.cells + slots_in(log2) * kPageCells;
     job.failures = reinterpret_cast<unsigned*>(job.tags + slots_in(log2));
     job.set_size(log2);
-    if (can_group(log2)) progress_ = job.failures + bytes_before_progress(log2) / sizeof(unsigned);
+    if (can_group(log2)) progress_ = job.failures + words_before_progress(log2);
     blank_.host_failures = new_failure_note();
     return;
   }
