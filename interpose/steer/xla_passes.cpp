@@ -83,33 +83,33 @@ bool gpus_round_to_bfloat16() {
   }
 }
 
-bool is_spared(const Xla& xla, const void* scatter) {
+ScatterForm form_of(const Xla& xla, const void* scatter) {
   constexpr std::size_t kMostFrames = 64;
   const auto is_gpus = [&xla](const void* frame) {
     return _Unwind_FindEnclosingFunction(const_cast<void*>(frame)) == xla.optimize_for_gpu;
   };
-  bool is_so = false;
+  ScatterForm form = ScatterForm::as_flagged;
   best_effort([&] {
     // The looping pass serves the CPU too.
-    is_so = std::ranges::any_of(stack_frames(kMostFrames), is_gpus) &&
-            suits_rewriter({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
-                            xla.print_computation(xla.combiner(scatter))},
-                           {gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
+    if (std::ranges::none_of(stack_frames(kMostFrames), is_gpus)) return;
+    form = form_for({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
+                     xla.print_computation(xla.combiner(scatter))},
+                    {gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
   });
-  return is_so;
+  return form;
 }
 
 // These two are XLA's own answer first, so only a scatter gets further.
 bool is_sorted_by_xla(void* pass, void* instruction) {
   const Xla xla = xla_of(pass);
-  return xla.sorting_matches(pass, instruction) && !is_spared(xla, instruction);
+  return xla.sorting_matches(pass, instruction) && form_of(xla, instruction) == ScatterForm::as_flagged;
 }
 
 // A loop of one turn is the best code for a scatter, with or without the flag.
 bool is_looped_by_xla(void* pass, void* instruction) {
   const Xla xla = xla_of(pass);
   return xla.looping_matches(pass, instruction) &&
-         (xla.count_indices(instruction) <= 1 || !is_spared(xla, instruction));
+         (xla.count_indices(instruction) <= 1 || form_of(xla, instruction) != ScatterForm::atomic);
 }
 
 // Null unless the table has the function, which also shows that the symbols belong to what is loaded.

@@ -1,5 +1,5 @@
-// Under its flag, XLA has two passes that turn scatters into slow, deterministic code. This makes them pass
-// over the scatters that suit the rewriter, one by one, and leaves them all others.
+// Under its flag, XLA has two passes that make a scatter deterministic and slow: one sorts its updates, and
+// the next turns what is left into a loop. This has them follow xla_scatters.h's choice for each scatter.
 #pragma once
 
 #include "interpose/loader/modules.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <optional>
+#include <set>
 #include <sstream>
 #include <vector>
 
@@ -54,52 +55,70 @@ std::vector<std::string> names_in(std::string operands) {
   return names;
 }
 
-enum class Combiner : std::uint8_t { other, adds, assigns };
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
 
-Combiner read_combiner(const std::string& text, const std::string& type) {
+// `lopsided` treats the old value and the update differently, and is none of the others.
+enum class Combiner : std::uint8_t { other, adds, subtracts, assigns, lopsided };
+
+Combiner read_combiner(const std::string& text) {
   std::istringstream lines(text);
   std::string line;
   std::getline(lines, line);
-  std::array<std::string, 2> parameters;  // the old value and the update
+  std::array<std::string, 2> parameters;           // the old value and the update
+  std::array<std::multiset<std::string>, 2> uses;  // of each, by opcode
   std::optional<Printed> root;
+  int steps = 0;
   while (std::getline(lines, line) && !line.starts_with('}')) {
     const auto printed = read_instruction(line);
-    const bool is_root = line.starts_with("  ROOT ");
-    if (!printed || printed->type != type || (printed->opcode != "parameter" && !is_root))
-      return Combiner::other;
-    if (printed->opcode == "parameter") parameters.at(printed->operands == "0" ? 0 : 1) = printed->name;
-    if (is_root) root = printed;
+    if (!printed) return Combiner::other;
+    if (line.starts_with("  ROOT ")) root = printed;
+    if (printed->opcode == "parameter") {
+      parameters.at(printed->operands == "0" ? 0 : 1) = printed->name;
+      continue;
+    }
+    ++steps;
+    for (const std::string& name : names_in(printed->operands)) {
+      if (name == parameters[0] || name == parameters[1])
+        uses.at(name == parameters[0] ? 0 : 1).insert(printed->opcode);
+    }
   }
-  if (!root) return Combiner::other;
+  if (!root || !root->name.starts_with('%')) return Combiner::other;
   if (root->name == parameters[1]) return Combiner::assigns;
-  const std::vector<std::string> operands = names_in(root->operands);
-  const bool adds = root->opcode == "add"
-                        ? std::ranges::is_permutation(operands, parameters)
-                        : root->opcode == "subtract" && std::ranges::equal(operands, parameters);
-  return adds ? Combiner::adds : Combiner::other;
-}
-
-bool is_among(std::string_view type, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, type) > 0;
+  if (uses[0] != uses[1]) return Combiner::lopsided;
+  if (steps != 1) return Combiner::other;
+  if (root->opcode == "add") return Combiner::adds;
+  if (root->opcode == "subtract" && std::ranges::equal(names_in(root->operands), parameters))
+    return Combiner::subtracts;
+  return is_among(root->opcode, {"subtract", "divide", "power", "remainder", "atan2"}) ? Combiner::lopsided
+                                                                                       : Combiner::other;
 }
 
 }  // namespace
 
-bool suits_rewriter(const ScatterText& text, PlainSums plain) {
+ScatterForm form_for(const ScatterText& text, PlainSums plain) {
   // An assignment's rank has 32 bits, for its thread and for that thread's turn.
   constexpr double kMostAssigned = 1 << 28;
   const auto scatter = read_instruction(text.scatter);
   const auto updates = read_instruction(text.updates);
-  if (!scatter || !updates || scatter->opcode != "scatter") return false;
-  const bool is_float = is_among(scatter->type, {"f16", "bf16", "f32", "f64", "c64"});
-  const Combiner combiner = read_combiner(text.combiner, scatter->type);
-  if (combiner != Combiner::assigns) {
-    return combiner == Combiner::adds && is_float && (plain.bfloat16 || scatter->type != "bf16") &&
-           (plain.complex || scatter->type != "c64");
+  if (!scatter || !updates || scatter->opcode != "scatter") return ScatterForm::as_flagged;
+  const std::string& type = scatter->type;
+  const bool is_integer = is_among(type, {"s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"});
+  const bool is_float = is_among(type, {"f16", "bf16", "f32", "f64", "c64"});
+  const bool is_summed = is_float && (plain.bfloat16 || type != "bf16") && (plain.complex || type != "c64");
+  switch (read_combiner(text.combiner)) {
+    case Combiner::adds: return is_summed ? ScatterForm::atomic : ScatterForm::as_flagged;
+    case Combiner::subtracts:
+      return is_summed || is_integer || is_among(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
+                                                                                 : ScatterForm::loop;
+    case Combiner::assigns:
+      return (is_float || is_integer || type == "pred") && updates->elements <= kMostAssigned
+                 ? ScatterForm::atomic
+                 : ScatterForm::as_flagged;
+    case Combiner::lopsided: return ScatterForm::loop;
+    default: return ScatterForm::as_flagged;
   }
-  return updates->elements <= kMostAssigned &&
-         (is_float ||
-          is_among(scatter->type, {"pred", "s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"}));
 }
 
 }  // namespace detshim

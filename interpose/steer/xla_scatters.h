@@ -1,6 +1,7 @@
-// Which of XLA's scatters are better left to the rewriter than to XLA's own determinism passes.
+// Chooses how each of XLA's scatters is made deterministic.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace detshim {
@@ -18,8 +19,13 @@ struct PlainSums {
   bool complex;
 };
 
-// False for any text that is not understood. The answer decides bits, so it must not follow scratch or a
-// clock.
-bool suits_rewriter(const ScatterText& text, PlainSums plain);
+enum class ScatterForm : std::uint8_t {
+  as_flagged,  // also for any text that is not understood
+  atomic,      // XLA's fast kernel, which the rewriter takes if its order can show
+  loop         // XLA's sort combines updates with each other first, so a difference, say, comes out wrong
+};
+
+// The answer decides bits, so it must not follow scratch or a clock.
+ScatterForm form_for(const ScatterText& text, PlainSums plain);
 
 }  // namespace detshim

@@ -40,7 +40,7 @@ bool combines_with_old_value(const Code& code, const Line& cas) {
     if (!any_among(step.inputs(), old)) continue;
     const Mnemonic name = code.lines[index].mnemonic();
     if (step.kind == Instruction::Kind::ordering_test ||
-        name.is_any({"add", "bfe", "cvt", "mad", "max", "min", "mul", "shr"}))
+        name.is_any({"add", "bfe", "cvt", "mad", "max", "min", "mul", "shr", "sub"}))
       return true;
     masks = masks || name.is_any({"and", "bfi", "lop3", "prmt"});
     joins_bits = joins_bits || name.is_any({"or", "xor"});

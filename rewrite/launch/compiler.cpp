@@ -84,7 +84,7 @@ Traits::Traits(CUfunction original)
   }
 }
 
-std::string compile(const Emitted& code, const std::string& text, bool is_grouped, CUfunction original,
+std::string compile(const Emitted& code, const std::string& text, Form form, CUfunction original,
                     const CodeCache& cache) {
   constexpr unsigned kThisArchitectureOnly = 0x10000;
   constexpr unsigned kThisFamilyOnly = 0x20000;
@@ -94,11 +94,16 @@ std::string compile(const Emitted& code, const std::string& text, bool is_groupe
   const unsigned target = architecture_of(current_device()) + (code.suffix == 'a'   ? kThisArchitectureOnly
                                                                : code.suffix == 'f' ? kThisFamilyOnly
                                                                                     : 0);
-  const unsigned registers = std::min(launchable_registers(original),
+  // The sliced kernel's limit is no directive, because the functions that it calls must keep to it too.
+  constexpr unsigned kForSlices = 64;
+  const unsigned registers =
+      form == Form::sliced ? kForSlices
+                           : std::min(launchable_registers(original),
                                       code.blocks_wait ? registers_taken(registers_of(original)) : UINT_MAX);
-  const std::string ptx = replaced(text, kMoreDirectives,
-                                   code.blocks_wait ? formatted(".maxnreg {}\n", registers)
-                                                    : limit_if_light(original, code.vector_log2, is_grouped));
+  const std::string ptx =
+      replaced(text, kMoreDirectives,
+               code.blocks_wait ? formatted(".maxnreg {}\n", registers)
+                                : limit_if_light(original, code.vector_log2, form == Form::grouped));
   const std::string key = formatted("{} {} {}\n{}", compiler_version(), target, registers, ptx);
   auto cubin = cache.find(key);
   if (!cubin) cache.keep(key, cubin.emplace(run_compiler(ptx, registers, target)));

@@ -25,8 +25,10 @@ struct Loaded {
   unsigned warps_in_multiprocessor = 0;
 };
 
+enum class Form : std::uint8_t { plain, grouped, sliced };
+
 // For the current context's GPU. `text` is a variant of `code`. These throw Declined and DriverError.
-std::string compile(const Emitted& code, const std::string& text, bool is_grouped, CUfunction original,
+std::string compile(const Emitted& code, const std::string& text, Form form, CUfunction original,
                     const CodeCache& cache);
 Loaded load(const Emitted& code, const std::string& name, const std::string& cubin, CUfunction original,
             std::int64_t shared_limit);

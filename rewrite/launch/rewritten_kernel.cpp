@@ -118,9 +118,9 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
   InContext all;
   std::vector<std::pair<Loaded*, std::string>> cubins;
   const auto compile_variants = [&](const Variants<std::string>& texts, Variants<Loaded>& into) {
-    cubins.emplace_back(&into.plain, compile(code_, texts.plain, false, original, cache));
+    cubins.emplace_back(&into.plain, compile(code_, texts.plain, Form::plain, original, cache));
     if (guess_ && key.second.cluster[0] == 0)
-      cubins.emplace_back(&into.grouped, compile(code_, texts.grouped, true, original, cache));
+      cubins.emplace_back(&into.grouped, compile(code_, texts.grouped, Form::grouped, original, cache));
   };
   // The first variant will do if a later one fails.
   const auto attempt = [&all](const auto& steps) {
@@ -134,10 +134,10 @@ const RewrittenKernel::InContext& RewrittenKernel::loaded_in(const DeviceContext
     compile_variants(code_.tested, all.tested);
     if (with_untested && !code_.untested.plain.empty()) compile_variants(code_.untested, all.untested);
     if (!code_.metered.empty())
-      cubins.emplace_back(&all.metered, compile(code_, code_.metered, false, original, cache));
+      cubins.emplace_back(&all.metered, compile(code_, code_.metered, Form::plain, original, cache));
     if (!code_.sliced.empty() && (with_untested || code_.untested.plain.empty()) &&
         key.second.cluster[0] == 0)
-      cubins.emplace_back(&all.sliced, compile(code_, code_.sliced, true, original, cache));
+      cubins.emplace_back(&all.sliced, compile(code_, code_.sliced, Form::sliced, original, cache));
   });
   if (!cubins.empty()) before();
   attempt([&] {

@@ -86,10 +86,9 @@ class Emitter {
     const std::string thread = replaced(replaced(as_a_thread(Variant::sliced), "%ntid.x", "%detshim_threads"),
                                         "%nctaid.x", "%detshim_blocks");
     return formatted(
-        "{} {}{{\n{}.reg .b32 %detshim_block, %detshim_thread, %detshim_blocks, %detshim_threads;\n"
+        "{}\n{{\n{}.reg .b32 %detshim_block, %detshim_thread, %detshim_blocks, %detshim_threads;\n"
         ".reg .b64 %detshim_slice;\n{}}}\n",
-        signature(kSlicedPrefix), kMoreDirectives, prologue(),
-        pasted("sliced", {{"detshim_original", thread}}));
+        signature(kSlicedPrefix), prologue(), pasted("sliced", {{"detshim_original", thread}}));
   }
 
   const unsigned vector_log2;

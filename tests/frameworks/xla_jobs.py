@@ -14,6 +14,8 @@ rng = np.random.default_rng(0)
 FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 INTEGERS = ("int8", "uint16", "int32", "int64")
 UFUNCS = {"add": np.add, "subtract": np.subtract, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+# Any one update may win in these.
+ASSIGNED_BY_FLAG = ("complex128", "int4", "float8_e4m3fn")
 # The flag's products round at each step, in the type itself.
 LOOSE = {"float16": "bfloat16", "bfloat16": "coarse", "float32": "float16", "float64": "float32"}
 
@@ -79,7 +81,20 @@ def indexed(op, dtype, width, rows=6000, segments=300, is_sorted=False, precisio
     rounding = (
         precision_of(dtype) if op in ("add", "subtract") else LOOSE.get(precision_of(dtype)) if op == "mul" else None
     )
-    return outcome(partial(run, start, ids, values), expected(op, start, ids, values), precision or rounding or "exact")
+    reference = expected(op, start, ids, values)
+    if op == "set" and dtype in ASSIGNED_BY_FLAG:
+        result, is_an_update = widened(run(start, ids, values)), np.zeros(start.shape, bool)
+        np.logical_or.at(is_an_update, ids, result[ids] == widened(values))
+        reference = np.where(is_an_update, result, reference)
+    return outcome(partial(run, start, ids, values), reference, precision or rounding or "exact")
+
+
+def applied():
+    jax, _ = jax_modules()
+    start, ids, _ = inputs("add", "float32", 600, 64, 300)
+    run = jax.jit(lambda out, i: out.at[i].apply(lambda old: 2 * old))
+    reference = start.astype("float32") * 2.0 ** np.bincount(ids, minlength=len(start))[:, None]
+    return outcome(partial(run, start.astype("float32"), ids), reference, "exact")
 
 
 def with_combiner(combine, ufunc, dtype, precision):
@@ -109,6 +124,7 @@ def kinds():
     for op, dtype in (("set", "bool"), ("max", "bool"), ("min", "bool"), ("set", "int4"), ("set", "float8_e4m3fn")):
         yield f"{op} {dtype}", partial(indexed, op, dtype, 64, 600)
     yield "add float8", partial(indexed, "add", "float8_e4m3fn", 64, 600, precision="coarse")
+    yield "apply", applied
     yield "hypot", partial(with_combiner, jnp.hypot, np.hypot, "float32", "float32")
     yield "logaddexp", partial(with_combiner, jnp.logaddexp, np.logaddexp, "float32", "float32")
     for dtype in ("int8", "int32"):
@@ -158,8 +174,8 @@ def shapes():
         yield f"add {dtype}", partial(indexed, "add", dtype, 100, 40_001, 9000)
     for dtype in ("int8", "bfloat16", "float32", "float64"):
         yield f"set {dtype}", partial(indexed, "set", dtype, 100, 40_001, 9000)
-    for op in ("add", "set"):
-        yield f"sorted {op}", partial(indexed, op, "float32", 128, 60_000, 5000, is_sorted=True)
+    for op, dtype in (("add", "float32"), ("subtract", "float32"), ("subtract", "int32"), ("set", "float32")):
+        yield f"sorted {op} {dtype}", partial(indexed, op, dtype, 128, 60_000, 5000, is_sorted=True)
     yield from ((f"fused {dtype}", partial(fused, dtype)) for dtype in ("float32", "float64"))
     yield "in a loop", looped
     yield "pooling", pooled

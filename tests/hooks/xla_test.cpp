@@ -14,12 +14,12 @@ const std::string kExpanded = "sorting expands, looping expands, the CPU's expan
 std::string scatter(const std::string& type, const std::string& root,
                     const std::string& updates = "[9000,64]", const std::string& output = "[300,64]") {
   const auto line = [&](const std::string& name, const std::string& rest) {
-    return (root == name ? "  ROOT " : "  ") + name + " = " + type + "[] " + rest +
+    return (root == name || root == rest ? "  ROOT " : "  ") + name + " = " + type + "[] " + rest +
            ", metadata={op_name=\"a(b)\"}\n";
   };
   const std::string combiner = "%region (old: f32[], new: f32[]) -> f32[] {\n" +
                                line("%old", "parameter(0)") + line("%new", "parameter(1)") +
-                               (root.starts_with('%') ? "" : line(root, root)) + "}";
+                               (root.starts_with('%') ? "" : line("%root", root)) + "}";
   return "FAKE_SCATTER=" + quoted("%s = " + type + output + "{1,0} scatter(%a, %b, %c), to_apply=%region") +
          " FAKE_UPDATES=" + quoted("%c = " + type + updates + "{1,0} parameter(2)") +
          " FAKE_COMBINER=" + quoted(combiner) + " ";
@@ -79,18 +79,23 @@ BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewrit
 BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spared) {
   for (const std::string& spared :
        {scatter("bf16", "add(%new,%old)"), scatter("c64", "%new"), scatter("f64", "subtract(%old,%new)"),
-        scatter("s8", "%new"), scatter("f32", kSum, "[<=9000,64]"), scatter("f32", "%new"),
-        scatter("f32", kSum, "[65536,65536]")})
+        scatter("s32", "subtract(%old,%new)"), scatter("s8", "%new"), scatter("f32", kSum, "[<=9000,64]"),
+        scatter("f32", "add(f32[] %old, f32[] %new)"), scatter("f32", kSum, "[65536,65536]")})
     BOOST_TEST(has(compile(spared).out, kSpared), spared);
   for (const std::string& expanded :
-       {scatter("f32", "multiply(%old,%new)"), scatter("f32", "subtract(%new,%old)"),
-        scatter("f32", "add(%old,%old)"), scatter("f32", "%old"), scatter("f32", "call(%old,%new)"),
-        scatter("f8e4m3fn", kSum), scatter("s4", "%new"), scatter("s32", "subtract(%old,%new)"),
-        scatter("c128", "%new"), scatter("c64", kSum), scatter("bf16", kSum) + "FAKE_GPUS=3",
-        scatter("(f32", kSum), scatter("f32", "%new", "[65536,65536]"), scatter("f32", kSum, "[?,64]"),
-        scatter("f32", kSum, "[9000"),
+       {scatter("f32", "multiply(%old,%new)"), scatter("f32", "%old"), scatter("f32", "call(%old,%new)"),
+        scatter("f8e4m3fn", kSum), scatter("s4", "%new"), scatter("c128", "%new"), scatter("c64", kSum),
+        scatter("bf16", kSum) + "FAKE_GPUS=3", scatter("(f32", kSum), scatter("f32", "%new", "[65536,65536]"),
+        scatter("f32", kSum, "[?,64]"), scatter("f32", kSum, "[9000"),
         scatter("f32", kSum) + "FAKE_COMBINER=", scatter("f32", kSum) + "FAKE_SCATTER="})
     BOOST_TEST(has(compile(expanded).out, kExpanded), expanded);
+}
+
+BOOST_AUTO_TEST_CASE(what_xlas_sort_would_get_wrong_becomes_a_loop) {
+  for (const std::string& looped :
+       {scatter("f32", "subtract(%new,%old)"), scatter("f32", "add(%old,%old)"), scatter("f32", "sine(%old)"),
+        scatter("f32", "divide(%old,%new)"), scatter("f8e4m3fn", "subtract(%old,%new)")})
+    BOOST_TEST(has(compile(looped).out, "sorting spares, looping expands"), looped);
 }
 
 BOOST_AUTO_TEST_CASE(a_librarys_own_variables_are_pinned_unless_the_user_set_them) {
