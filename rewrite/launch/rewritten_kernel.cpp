@@ -92,12 +92,12 @@ Survey survey_of(const ptx::Deferral& plan) {
 RewrittenKernel::RewrittenKernel(Emitted code, const ptx::Deferral& plan)
     : code_(std::move(code)),
       narrowest_sum_(narrowest_sum_of(plan)),
+      is_scatter_(plan.scope == ptx::Scope::scatter),
       windows_(plan),
       variables_(plan.variables.begin(), plan.variables.end()) {
   for (const ptx::SharedSums& sums : plan.shared) arrays_.push_back({sums.bytes, sums.type});
   if (!code_.tested.grouped.empty()) guess_.emplace(plan);
-  if (code_.metered.empty()) return;
-  blank_survey_ = survey_of(plan);
+  if (!code_.metered.empty()) blank_survey_ = survey_of(plan);
   for (const ptx::Origin& origin : plan.written) written_.emplace_back(plan, origin);
 }
 
@@ -181,10 +181,18 @@ std::optional<Grouping> RewrittenKernel::grouping_for(const Request& request, co
   return threads == 0 ? std::nullopt : table.grouping_for(job, config.gridDimX, config.blockDimX, threads);
 }
 
-// Nothing says how far the updates of a kernel without windows reach.
-std::optional<std::size_t> RewrittenKernel::pages_in(const Windows::Ranges& windows) const {
-  if (windows.each.empty()) return std::nullopt;
-  return windows.added_bytes / (narrowest_sum_ << kPageLog2) + 1;
+// How many its updates can reach. XLA's lie somewhere in its pool, and must repeat even in a table that
+// another stream has filled.
+std::optional<std::size_t> RewrittenKernel::pages_in(const Windows::Ranges& windows,
+                                                     const Memory& memory) const {
+  if (is_scatter_) return std::nullopt;
+  std::size_t bytes = windows.added_bytes;
+  for (const Source& source : windows.each.empty() ? std::span(written_) : std::span<const Source>()) {
+    if (source.kind == ptx::Origin::Kind::unknown) return std::nullopt;
+    const Span array = source.array_in(memory);
+    bytes += allocation_at(array.begin).value_or(array).end - array.begin;
+  }
+  return bytes / (narrowest_sum_ << kPageLog2) + 1;
 }
 
 RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& request,
@@ -195,7 +203,8 @@ RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& req
   DeviceContext& context = queue.context();
   CUfunction original = function_of(request.launch.handle, request.is_function);
   const std::vector<Span> variables = variables_of(original);
-  const Windows::Ranges windows = windows_.ranges_in({request.parameters, variables, allocation_at});
+  const Memory memory{request.parameters, variables, allocation_at};
+  const Windows::Ranges windows = windows_.ranges_in(memory);
   const InContext& all =
       loaded_in(context, original, !windows.need_tests, request.cache, request.before_load);
   const Variants<Loaded> variants = meter ? Variants<Loaded>{all.metered}
@@ -206,7 +215,7 @@ RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& req
   const Table& table = Table::of(context);
   FlushParams flush = table.new_job(request.number, code_.vector_log2, launch_id);
   const CUlaunchConfig& given = request.launch.config;
-  const std::optional<std::size_t> pages = pages_in(windows);
+  const std::optional<std::size_t> pages = pages_in(windows, memory);
   // A variant that tests its windows may add at once, and a second run would add that again.
   const bool is_redoable = all.sliced.function && !meter && !windows.need_tests && table.allows_redoing() &&
                            (!pages || table.may_overflow(*pages)) && has_room_to_redo(queue, given);

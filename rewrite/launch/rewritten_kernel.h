@@ -72,7 +72,8 @@ class RewrittenKernel {
   };
 
   [[nodiscard]] std::string sliced_name() const;
-  [[nodiscard]] std::optional<std::size_t> pages_in(const Windows::Ranges& windows) const;
+  [[nodiscard]] std::optional<std::size_t> pages_in(const Windows::Ranges& windows,
+                                                    const Memory& memory) const;
   const InContext& loaded_in(const DeviceContext& context, CUfunction original, bool with_untested,
                              const CodeCache& cache, BeforeLoad before) const;
   [[nodiscard]] std::optional<Grouping> grouping_for(const Request& request, const Table& table,
@@ -83,10 +84,11 @@ class RewrittenKernel {
   Survey survey(Queue& queue, const Request& request) const;
 
   Emitted code_;
-  Survey blank_survey_{};  // these two only under verification
+  Survey blank_survey_{};  // only under verification
   std::vector<Source> written_;
   std::optional<ptx::AddressGuess> guess_;  // if it has a grouped variant
   std::size_t narrowest_sum_;
+  bool is_scatter_;
   Windows windows_;
   std::vector<Array> arrays_;
   std::vector<std::string> variables_;
