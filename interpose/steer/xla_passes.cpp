@@ -93,23 +93,27 @@ ScatterForm form_of(const Xla& xla, const void* scatter) {
     // The looping pass serves the CPU too.
     if (std::ranges::none_of(stack_frames(kMostFrames), is_gpus)) return;
     form = form_for({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
-                     xla.print_computation(xla.combiner(scatter))},
+                     xla.print_computation(xla.combiner(scatter)), xla.count_indices(scatter)},
                     {gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
   });
   return form;
 }
 
-// These two are XLA's own answer first, so only a scatter gets further.
+// These two ask XLA first, so only a scatter gets further.
 bool is_sorted_by_xla(void* pass, void* instruction) {
   const Xla xla = xla_of(pass);
-  return xla.sorting_matches(pass, instruction) && form_of(xla, instruction) == ScatterForm::as_flagged;
+  if (!xla.sorting_matches(pass, instruction)) return false;
+  const ScatterForm form = form_of(xla, instruction);
+  return form == ScatterForm::as_flagged || form == ScatterForm::sorted;
 }
 
-// A loop of one turn is the best code for a scatter, with or without the flag.
 bool is_looped_by_xla(void* pass, void* instruction) {
   const Xla xla = xla_of(pass);
-  return xla.looping_matches(pass, instruction) &&
-         (xla.count_indices(instruction) <= 1 || form_of(xla, instruction) != ScatterForm::atomic);
+  if (!xla.looping_matches(pass, instruction)) return false;
+  // A loop of one turn is the best code for a scatter, with or without the flag.
+  if (xla.count_indices(instruction) <= 1) return true;
+  const ScatterForm form = form_of(xla, instruction);
+  return form == ScatterForm::as_flagged || form == ScatterForm::loop;
 }
 
 // Null unless the table has the function, which also shows that the symbols belong to what is loaded.

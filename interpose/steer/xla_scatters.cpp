@@ -8,6 +8,8 @@
 #include <sstream>
 #include <vector>
 
+#include "rewrite/accumulate/job.h"
+
 namespace detshim {
 namespace {
 
@@ -95,6 +97,16 @@ Combiner read_combiner(const std::string& text) {
                                                                                        : Combiner::other;
 }
 
+// The rewriter pays for each page that is touched, and several times over once they no longer fit in its
+// table. A sort pays for each update.
+bool is_too_sparse(double outputs, double updates, double indices) {
+  constexpr double kManyPages = 100'000;  // at random places, more overflow the default table
+  constexpr double kUpdatesForPage = 12;
+  const double pages =
+      std::min(outputs / rewriter::kPageCells, std::max(indices, updates / rewriter::kPageCells));
+  return pages > kManyPages && updates < kUpdatesForPage * pages;
+}
+
 }  // namespace
 
 ScatterForm form_for(const ScatterText& text, PlainSums plain) {
@@ -107,14 +119,18 @@ ScatterForm form_for(const ScatterText& text, PlainSums plain) {
   const bool is_integer = is_among(type, {"s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"});
   const bool is_float = is_among(type, {"f16", "bf16", "f32", "f64", "c64"});
   const bool is_summed = is_float && (plain.bfloat16 || type != "bf16") && (plain.complex || type != "c64");
+  const ScatterForm rewritten =
+      is_too_sparse(scatter->elements, updates->elements, static_cast<double>(text.indices))
+          ? ScatterForm::sorted
+          : ScatterForm::atomic;
   switch (read_combiner(text.combiner)) {
-    case Combiner::adds: return is_summed ? ScatterForm::atomic : ScatterForm::as_flagged;
+    case Combiner::adds: return is_summed ? rewritten : ScatterForm::as_flagged;
     case Combiner::subtracts:
       return is_summed || is_integer || is_among(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
                                                                                  : ScatterForm::loop;
     case Combiner::assigns:
       return (is_float || is_integer || type == "pred") && updates->elements <= kMostAssigned
-                 ? ScatterForm::atomic
+                 ? rewritten
                  : ScatterForm::as_flagged;
     case Combiner::lopsided: return ScatterForm::loop;
     default: return ScatterForm::as_flagged;

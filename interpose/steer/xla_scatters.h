@@ -11,6 +11,7 @@ struct ScatterText {
   std::string scatter;
   std::string updates;   // the instruction that is its third operand
   std::string combiner;  // the computation that joins an old value and an update
+  long indices;
 };
 
 // Where these are false, XLA writes such a sum as a loop that the rewriter declines.
@@ -22,6 +23,7 @@ struct PlainSums {
 enum class ScatterForm : std::uint8_t {
   as_flagged,  // also for any text that is not understood
   atomic,      // XLA's fast kernel, which the rewriter takes if its order can show
+  sorted,      // by XLA, if its sorting pass is on, and otherwise atomic
   loop         // XLA's sort combines updates with each other first, so a difference, say, comes out wrong
 };
 

@@ -100,6 +100,10 @@ class Writer {
         put(std::string(kTemporaries) + generic_address(line) + replacement(line, change->second, variant));
       } else if (variant > Variant::plain && line.mnemonic().is_any({"ret", "exit"})) {
         put("bra $detshim_thread_ends;");
+      } else if (variant > Variant::plain && line.mnemonic().is("griddepcontrol") &&
+                 line.mnemonic().has("wait")) {
+        // It is launched in plain stream order, and would wait again for each thread that it stands in for.
+        edits[line.text.data()] = {line.text.size(), ""};
       } else if (variant == Variant::prefetch && line.mnemonic().is("ld") && line.space() == Space::global) {
         put(std::string(kTemporaries) + generic_address(line) + prefetches(line) + bound(line.text));
       } else if (variant == Variant::grouped || !plan_.variables.empty()) {

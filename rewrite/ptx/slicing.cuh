@@ -68,7 +68,7 @@ class Slices {
  private:
   // The smallest slice overflows while other launches fill the table. After so many tries it takes atomics.
   static constexpr unsigned kMostRetries = 1 << 13;
-  static constexpr unsigned kPauseNs = 1000;
+  static constexpr unsigned kPauseNs = 4000;
 
   __device__ __forceinline__ static unsigned shares() { return gridDim.x * (blockDim.x / kWarp); }
 
@@ -88,6 +88,7 @@ class Slices {
     return redoings_of(job_)[from_first_lane([this] {
       const bool is_first = (Marks(job_).set(Marks::kRedone) & Marks::kRedone) == 0;
       const unsigned name = Redoing::name_of(job_);
+      if (!is_first) __nanosleep(kPauseNs);
 #pragma unroll 1
       for (unsigned place = name % Redoing::kAtOnce;; place = (place + 1) % Redoing::kAtOnce) {
         unsigned* owner = &redoings_of(job_)[place].owner;

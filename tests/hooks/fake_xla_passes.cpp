@@ -41,7 +41,10 @@ const HloComputation* HloInstruction::to_apply() const {
 
 struct HloScatterInstruction;
 
-KEPT long ScatterIndicesCount(const HloScatterInstruction*) { return std::getenv("FAKE_ONE_INDEX") ? 1 : 2; }
+KEPT long ScatterIndicesCount(const HloScatterInstruction*) {
+  const char* count = std::getenv("FAKE_INDICES");
+  return count ? std::stol(count) : 2;
+}
 
 struct Pass {
   virtual ~Pass() = default;

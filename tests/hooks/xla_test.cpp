@@ -73,7 +73,7 @@ BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewrit
     CHECK_LACKS(output.out, "detshim-");
   }
   CHECK_HAS(compile(scatter("f32", kSum) + "DETSHIM_XLA=rewrite").out, kSpared);
-  CHECK_HAS(compile(scatter("f32", kSum) + "FAKE_ONE_INDEX=1").out, "sorting spares, looping expands");
+  CHECK_HAS(compile(scatter("f32", kSum) + "FAKE_INDICES=1").out, "sorting spares, looping expands");
 }
 
 BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spared) {
@@ -89,6 +89,14 @@ BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spare
         scatter("f32", kSum, "[?,64]"), scatter("f32", kSum, "[9000"),
         scatter("f32", kSum) + "FAKE_COMBINER=", scatter("f32", kSum) + "FAKE_SCATTER="})
     BOOST_TEST(has(compile(expanded).out, kExpanded), expanded);
+}
+
+BOOST_AUTO_TEST_CASE(few_updates_to_each_of_very_many_pages_are_sorted_but_never_looped) {
+  const std::string indices = "FAKE_INDICES=1000000";
+  CHECK_HAS(compile(scatter("f32", kSum, "[1000000]", "[900000000]") + indices).out,
+            "sorting expands, looping spares");
+  CHECK_HAS(compile(scatter("f32", kSum, "[1000000]", "[9000000]") + indices).out, kSpared);
+  CHECK_HAS(compile(scatter("f32", kSum, "[1000000,16]", "[900000000,16]") + indices).out, kSpared);
 }
 
 BOOST_AUTO_TEST_CASE(what_xlas_sort_would_get_wrong_becomes_a_loop) {
