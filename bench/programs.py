@@ -31,9 +31,18 @@ def rows_from(trial: Trial, program: str, **env: str) -> list[Row]:
 
 
 def time_rewritten(trial: Trial) -> None:
-    rows = trial.results.report("rewritten", rows_from(trial, "rewritten"))
+    rows = rows_from(trial, "rewritten")
+    # With the patcher on, the kernels that have no PTX are no longer a baseline.
+    _, result = run(trial.build / "bench/rewritten", LD_PRELOAD=trial.library, DETSHIM_PATCH="1")
+    left = re.findall(r"NOT FIXED +\d+ +(\w+)", result.stderr)
+    for row, other in zip(rows, map(json.loads, result.stdout.splitlines()), strict=True):
+        row["patched"] = "not fixed" if row.pop("kernel") in left else other["baseline"]
+    rows = trial.results.report("rewritten", rows)
     judge_mean("rewritten", rows, 2)
     judge_worst("each rewritten kernel", rows, 4)
+    patched = [row | {"detshim": row["patched"]} for row in rows if row["patched"] != "not fixed"]
+    judge_mean("patched", patched, 2.5)
+    judge_worst("each patched kernel", patched, 6)
 
 
 def time_small_scatters(trial: Trial) -> None:

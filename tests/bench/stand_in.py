@@ -26,7 +26,7 @@ def answer(request, module, configuration):
     us = US[env("DETSHIM_MODE"), env("DETSHIM_DISABLE")] * int(env("STAND_IN_SCALE", 1))
     verb, _, name = request.partition(" ")
     if module == "bench.jax_worker":
-        factor = {"flag": 50, "rewrite": 1, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
+        factor = {"flag": 50, None: 2 if is_preloaded else 1}[env("DETSHIM_XLA")]
         return ["sum 8 x 8", "JAX step"] if verb == "list" else us * factor
     if verb in ("free", "compile", "tune"):
         return None
@@ -51,7 +51,7 @@ elif arguments[:2] == ["tune", "--"]:
 elif program == "rewritten":
     assert is_preloaded
     if not env("STAND_IN_CARD"):
-        print(json.dumps({"name": "sum", "baseline": 10.0, "detshim": 25.0, "one_allocation": 26.0}))
+        print(json.dumps({"name": "sum", "kernel": "plain", "baseline": 10.0, "detshim": 25.0, "one_allocation": 26.0}))
 elif program == "small_scatters":
     assert is_preloaded == (env("DETSHIM_MODE") == "strict")
     print(json.dumps({"name": "from a graph", "us": 7.0 if is_preloaded else 2.0}))
