@@ -167,10 +167,12 @@ TABLES = {
             "detshim": figure("detshim"),
             "detshim / baseline": quotient(),
             "in one allocation": figure("one_allocation"),
+            "patched / baseline": quotient("patched"),
         },
         """These are the kernels of `tests/support/atomic_kernels.cu`. Unless a row says how many values a thread has,
-        the kernel loops over a fixed grid. In the last column the arrays share one allocation, as under a framework's
-        allocator, so the kernel [tests its addresses](rewriter.md#speed). Rows with skewed ids or two million values
+        the kernel loops over a fixed grid. In one allocation, as under a framework's
+        allocator, the kernel [tests its addresses](rewriter.md#speed). A patched kernel [has no PTX](rewriter.md#kernels-without-ptx).
+         Rows with skewed ids or two million values
         vary by 15% to 25% between processes.""",
         """A rewritten kernel's time is the median of seven runs of ten launches between CUDA events. Its baseline is
         the same kernel built without PTX.""",
