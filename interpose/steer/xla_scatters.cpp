@@ -97,14 +97,15 @@ Combiner read_combiner(const std::string& text) {
                                                                                        : Combiner::other;
 }
 
-// The rewriter pays for each page that is touched, and several times over once they no longer fit in its
-// table. A sort pays for each update.
-bool is_too_sparse(double outputs, double updates, double indices) {
+// The rewriter pays for three launches and for each page that is touched, and several times over once they no
+// longer fit in its table. A sort pays for each update.
+bool is_sorted_faster(double outputs, double updates, double indices) {
+  constexpr double kFewUpdates = 256;
   constexpr double kManyPages = 100'000;  // at random places, more overflow the default table
   constexpr double kUpdatesForPage = 12;
   const double pages =
       std::min(outputs / rewriter::kPageCells, std::max(indices, updates / rewriter::kPageCells));
-  return pages > kManyPages && updates < kUpdatesForPage * pages;
+  return (indices > 1 && updates <= kFewUpdates) || (pages > kManyPages && updates < kUpdatesForPage * pages);
 }
 
 }  // namespace
@@ -120,12 +121,14 @@ ScatterForm form_for(const ScatterText& text, PlainSums plain) {
   const bool is_float = is_among(type, {"f16", "bf16", "f32", "f64", "c64"});
   const bool is_summed = is_float && (plain.bfloat16 || type != "bf16") && (plain.complex || type != "c64");
   const ScatterForm rewritten =
-      is_too_sparse(scatter->elements, updates->elements, static_cast<double>(text.indices))
+      is_sorted_faster(scatter->elements, updates->elements, static_cast<double>(text.indices))
           ? ScatterForm::sorted
           : ScatterForm::atomic;
   switch (read_combiner(text.combiner)) {
     case Combiner::adds: return is_summed ? rewritten : ScatterForm::as_flagged;
     case Combiner::subtracts:
+      // XLA's kernel for sorted indices combines updates with each other too.
+      if (text.scatter.find("indices_are_sorted=true") != std::string::npos) return ScatterForm::loop;
       return is_summed || is_integer || is_among(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
                                                                                  : ScatterForm::loop;
     case Combiner::assigns:

@@ -91,7 +91,8 @@ BOOST_AUTO_TEST_CASE(only_sums_and_assignments_that_the_rewriter_takes_are_spare
     BOOST_TEST(has(compile(expanded).out, kExpanded), expanded);
 }
 
-BOOST_AUTO_TEST_CASE(few_updates_to_each_of_very_many_pages_are_sorted_but_never_looped) {
+BOOST_AUTO_TEST_CASE(tiny_and_very_sparse_scatters_are_sorted_but_never_looped) {
+  CHECK_HAS(compile(scatter("f32", kSum, "[256]")).out, "sorting expands, looping spares");
   const std::string indices = "FAKE_INDICES=1000000";
   CHECK_HAS(compile(scatter("f32", kSum, "[1000000]", "[900000000]") + indices).out,
             "sorting expands, looping spares");
@@ -102,7 +103,10 @@ BOOST_AUTO_TEST_CASE(few_updates_to_each_of_very_many_pages_are_sorted_but_never
 BOOST_AUTO_TEST_CASE(what_xlas_sort_would_get_wrong_becomes_a_loop) {
   for (const std::string& looped :
        {scatter("f32", "subtract(%new,%old)"), scatter("f32", "add(%old,%old)"), scatter("f32", "sine(%old)"),
-        scatter("f32", "divide(%old,%new)"), scatter("f8e4m3fn", "subtract(%old,%new)")})
+        scatter("f32", "divide(%old,%new)"),
+        scatter("s32", "subtract(%old,%new)") +
+            "FAKE_SCATTER='%s = s32[9,9]{1,0} scatter(%a, %b, %c), indices_are_sorted=true'",
+        scatter("f8e4m3fn", "subtract(%old,%new)")})
     BOOST_TEST(has(compile(looped).out, "sorting spares, looping expands"), looped);
 }
 
