@@ -87,13 +87,15 @@ bool turns_on(std::string setting) {
   return value.empty() || value == "=1" || strcasecmp(value.c_str(), "=true") == 0;
 }
 
-bool may_rewrite_scatters(const std::string& flags, const Module& reader) {
+// XLA aborts if it is given both lists of passes.
+bool may_disable_passes(const std::string& flags) { return users_setting(flags, "--xla_enable_hlo_passes_only").empty(); }
+
+bool may_rewrite_scatters(const std::string& flags) {
   const std::string ptx = users_setting(flags, kPtxFlag);
-  // XLA aborts if it is given both lists of passes, and only its name tells a scatter that assigns.
+  // Only its name tells a scatter that assigns.
   return settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
-         settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) &&
-         users_setting(flags, "--xla_enable_hlo_passes_only").empty() &&
-         flags.find("rename_fusions") == std::string::npos && has_constant(reader, kExpanderFlagName);
+         settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) && may_disable_passes(flags) &&
+         flags.find("rename_fusions") == std::string::npos;
 }
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
@@ -118,18 +120,22 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
         .add();
     return std::nullopt;
   }
-  const bool may_rewrite = may_rewrite_scatters(*flags, reader);
-  const bool rewrites = may_rewrite && has_constant(reader, kExpanderType) &&
-                        steer_scatter_passes(reader, has_constant(reader, kLaterFlagName));
+  const bool has_sort = has_constant(reader, kExpanderFlagName);
+  const bool may_rewrite = has_sort && may_rewrite_scatters(*flags);
+  // Even if nothing is rewritten, because the flag's sort gets some scatters wrong.
+  const bool is_steered =
+      has_sort && has_constant(reader, kExpanderType) &&
+      steer_scatter_passes(reader, {.is_on = may_rewrite, .complex = has_constant(reader, kLaterFlagName)});
   // Also without the passes, because a cache may hold what they spared.
   if (may_rewrite) scatters_are_rewritten.store(true);
   tally(Outcome::steered, kXlaSteering,
         formatted("added {}=true to XLA_FLAGS{}", kFlag,
-                  rewrites ? ", and left scatters that add or assign to the rewriter" : ""))
+                  is_steered && may_rewrite ? ", and left scatters that add or assign to the rewriter" : ""))
       .add();
   // Ours go first: XLA stops reading at a word that is not a flag.
-  if (!may_rewrite) return formatted("{}=true {}", kFlag, *flags);
-  return formatted("{}=true {}=true {} {}", kFlag, kPtxFlag, kCacheKeyFlag, *flags);
+  if (may_rewrite) return formatted("{}=true {}=true {} {}", kFlag, kPtxFlag, kCacheKeyFlag, *flags);
+  if (has_sort && may_disable_passes(*flags)) return formatted("{}=true {}-flag {}", kFlag, kCacheKeyFlag, *flags);
+  return formatted("{}=true {}", kFlag, *flags);
 }
 
 }  // namespace

@@ -16,7 +16,6 @@
 #include "base/lasting.h"
 #include "interpose/report/log.h"
 #include "interpose/steer/own_symbols.h"
-#include "interpose/steer/xla_scatters.h"
 #include "runtime/driver.h"
 
 namespace detshim {
@@ -56,7 +55,7 @@ constexpr std::array kXlaSymbolNames{
     kOptimizeForGpu};
 
 struct Xla : XlaSymbols {
-  bool has_plain_complex_sums;
+  Rewriting rewriting;
 };
 
 // A process can hold TensorFlow's XLA and JAX's.
@@ -94,7 +93,7 @@ ScatterForm form_of(const Xla& xla, const void* scatter) {
     if (std::ranges::none_of(stack_frames(kMostFrames), is_gpus)) return;
     form = form_for({xla.print_instruction(scatter), xla.print_instruction(xla.operand(scatter, 2)),
                      xla.print_computation(xla.combiner(scatter)), xla.count_indices(scatter)},
-                    {gpus_round_to_bfloat16(), xla.has_plain_complex_sums});
+                    {xla.rewriting.is_on, gpus_round_to_bfloat16(), xla.rewriting.complex});
   });
   return form;
 }
@@ -143,7 +142,7 @@ bool replace_in_table(void** slot, Matches function, const Module& module) {
 
 }  // namespace
 
-bool steer_scatter_passes(const Module& module, bool has_plain_complex_sums) {
+bool steer_scatter_passes(const Module& module, Rewriting rewriting) {
   const std::vector<void*> found = own_symbols(module, kXlaSymbolNames);
   if (found.empty()) return false;
   std::array<void*, kXlaSymbolNames.size()> addresses{};
@@ -154,7 +153,7 @@ bool steer_scatter_passes(const Module& module, bool has_plain_complex_sums) {
   void** sorting = slot_of(xla.sorting_matches, xla.sorting_table, module);
   void** looping = slot_of(xla.looping_matches, xla.looping_table, module);
   if (!sorting || !looping) return false;
-  steered_xlas().by_end.insert_or_assign(module.end, Xla{xla, has_plain_complex_sums});
+  steered_xlas().by_end.insert_or_assign(module.end, Xla{xla, rewriting});
   // In this order, because what the sorting pass alone spared would become a far slower loop.
   return replace_in_table(looping, is_looped_by_xla, module) &&
          replace_in_table(sorting, is_sorted_by_xla, module);

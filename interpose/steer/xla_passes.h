@@ -3,10 +3,11 @@
 #pragma once
 
 #include "interpose/loader/modules.h"
+#include "interpose/steer/xla_scatters.h"
 
 namespace detshim {
 
 // False, with nothing changed, unless `module` holds these passes as detshim knows them.
-bool steer_scatter_passes(const Module& module, bool has_plain_complex_sums);
+bool steer_scatter_passes(const Module& module, Rewriting rewriting);
 
 }  // namespace detshim

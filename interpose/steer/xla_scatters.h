@@ -14,9 +14,10 @@ struct ScatterText {
   long indices;
 };
 
-// Where these are false, XLA writes such a sum as a loop that the rewriter declines.
-struct PlainSums {
-  bool bfloat16;
+// What the rewriter takes. Where a type's is false, XLA writes its sum as a loop that the rewriter declines.
+struct Rewriting {
+  bool is_on;
+  bool bfloat16 = false;
   bool complex;
 };
 
@@ -28,6 +29,6 @@ enum class ScatterForm : std::uint8_t {
 };
 
 // The answer decides bits, so it must not follow scratch or a clock.
-ScatterForm form_for(const ScatterText& text, PlainSums plain);
+ScatterForm form_for(const ScatterText& text, Rewriting rewriting);
 
 }  // namespace detshim

@@ -40,6 +40,15 @@ class Xla(unittest.TestCase):
     def test_tensorflow(self):
         self.check("tensorflow", "tensorflow", {"DETSHIM_SCRATCH": "4M"})
 
+    def test_the_flag_alone_subtracts_rightly(self):
+        require("jax")
+        script = (
+            "import jax, numpy as np; ids = np.arange(4096) % 7;"
+            "x = jax.numpy.zeros([7, 64]).at[ids].subtract(np.ones([4096, 64], np.float32));"
+            "print(float(abs(np.asarray(x) + np.bincount(ids)[:, None]).max()))"
+        )
+        self.assertEqual(answer(run(["-c", script], {**STRICT, "DETSHIM_XLA": "flag"})), 0)
+
     def test_jaxs_cache_keeps_the_flags_programs_apart(self):
         require("jax")
         arguments = [JOBS, "shapes", "4", "1000"]

@@ -70,7 +70,7 @@ BOOST_AUTO_TEST_CASE(all_scatters_stay_with_the_flag_on_request_or_if_the_rewrit
         "XLA_FLAGS=--xla_enable_hlo_passes_only=a", "XLA_FLAGS=--xla_disable_hlo_passes=rename_fusions"}) {
     const Output output = compile(scatter("f32", kSum) + setting);
     CHECK_HAS(output.out, kExpanded);
-    CHECK_LACKS(output.out, "detshim-");
+    CHECK_LACKS(output.out, "line_info=true");
   }
   CHECK_HAS(compile(scatter("f32", kSum) + "DETSHIM_XLA=rewrite").out, kSpared);
   CHECK_HAS(compile(scatter("f32", kSum) + "FAKE_INDICES=1").out, "sorting spares, looping expands");
@@ -108,6 +108,9 @@ BOOST_AUTO_TEST_CASE(what_xlas_sort_would_get_wrong_becomes_a_loop) {
             "FAKE_SCATTER='%s = s32[9,9]{1,0} scatter(%a, %b, %c), indices_are_sorted=true'",
         scatter("f8e4m3fn", "subtract(%old,%new)")})
     BOOST_TEST(has(compile(looped).out, "sorting spares, looping expands"), looped);
+  const std::string flag = "DETSHIM_XLA=flag";
+  CHECK_HAS(compile(scatter("f32", "subtract(%old,%new)") + flag).out, "sorting spares, looping expands");
+  CHECK_HAS(compile(scatter("f32", "%new") + flag).out, kExpanded);
 }
 
 BOOST_AUTO_TEST_CASE(a_librarys_own_variables_are_pinned_unless_the_user_set_them) {
