@@ -116,7 +116,9 @@ int main() {
     const double baseline = time("cubin", {ids.data(), data.data(), out.data()});
     const double rewritten = time("fatbin", {ids.data(), data.data(), out.data()});
     const double together = time("fatbin", copied_into(allocation, {&ids, &data, &out}));
-    fmt::print("{{\"name\": \"{}\", \"kernel\": \"{}\", \"baseline\": {}, \"detshim\": {}, \"one_allocation\": {}}}\n", one.title, one.kernel,
-               baseline, rewritten, together);
+    fmt::print(
+        "{{\"name\": \"{}\", \"kernel\": \"{}\", \"baseline\": {}, \"detshim\": {}, \"one_allocation\": "
+        "{}}}\n",
+        one.title, one.kernel, baseline, rewritten, together);
   }
 }

@@ -100,18 +100,18 @@ def steps(title: str, note: str) -> Table:
 
 
 ATTENTION = ops(
-        "Attention",
-        """Each row is a forward and a backward pass in bfloat16, and a shape is batch x heads x length x head size. No
+    "Attention",
+    """Each row is a forward and a backward pass in bfloat16, and a shape is batch x heads x length x head size. No
         backend is forced, so the baseline is what PyTorch picks. Packed sequences go through `varlen_attn`.""",
-    )._replace(
-        columns={
-            "baseline": figure("baseline", 0),
-            "deterministic mode": figure("deterministic", 0),
-            "detshim": figure("detshim", 0),
-            "detshim / baseline": quotient(),
-            "detshim / deterministic mode": quotient(base="deterministic"),
-        }
-    )
+)._replace(
+    columns={
+        "baseline": figure("baseline", 0),
+        "deterministic mode": figure("deterministic", 0),
+        "detshim": figure("detshim", 0),
+        "detshim / baseline": quotient(),
+        "detshim / deterministic mode": quotient(base="deterministic"),
+    }
+)
 TABLES = {
     "tensorflow-sums": ops(
         "TensorFlow's sums and cross-entropy",
@@ -136,7 +136,9 @@ TABLES = {
         and memory-efficient attention in float32. So the baseline is [not PyTorch's default](#attention).""",
     ),
     "attention": ATTENTION,
-    "attention-newest": ATTENTION._replace(title="Attention on the newest PyTorch", note="{framework}, with the forms above."),
+    "attention-newest": ATTENTION._replace(
+        title="Attention on the newest PyTorch", note="{framework}, with the forms above."
+    ),
     "assignments": ops(
         "Assignments",
         "Indices are distinct, except into 20k. Rows are bfloat16, and single values float32.",
@@ -171,7 +173,7 @@ TABLES = {
         },
         """These are the kernels of `tests/support/atomic_kernels.cu`. Unless a row says how many values a thread has,
         the kernel loops over a fixed grid. In one allocation, as under a framework's
-        allocator, the kernel [tests its addresses](rewriter.md#speed). A patched kernel [has no PTX](rewriter.md#kernels-without-ptx).
+        allocator, the kernel [tests its addresses](rewriter.md#speed). A patched kernel [has no PTX](rewriter.md#kernels-without-ptx), and one with no figure is declined.
          Rows with skewed ids or two million values
         vary by 15% to 25% between processes.""",
         """A rewritten kernel's time is the median of seven runs of ten launches between CUDA events. Its baseline is
@@ -216,8 +218,8 @@ TABLES = {
             "default / baseline": quotient(digits=3),
             "flag / baseline": quotient("flag"),
         },
-        """{framework}. The flag is [`DETSHIM_XLA=flag`](rewriter.md#xla). Processes for each configuration:
-        {processes}, but one where a ratio has no ±.""",
+        """{framework}. The flag is [`DETSHIM_XLA=flag`](rewriter.md#xla). Processes for the baseline and the default:
+        {processes} each. The flag has one.""",
         WALL_TIME,
         "Exact sums cost more than the atomics that they replace.",
         ((", by default", "detshim"),),

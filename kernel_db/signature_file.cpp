@@ -208,7 +208,8 @@ void read_redirect(const toml::table& table, Replacements replacements, Signatur
   if (const toml::node* harmless = table.get("harmless")) {
     signature.harmless = expect<bool>(*harmless, "'harmless'", "true or false").get();
   }
-  if (!std::ranges::all_of(signature.replacement->options, &OptionSpec::is_optional) || table.contains("options"))
+  if (!std::ranges::all_of(signature.replacement->options, &OptionSpec::is_optional) ||
+      table.contains("options"))
     read_options(table_of(required(table, "options"), "'options'"), signature);
   if (std::empty(signature.replacement->arguments) && !table.contains("arguments")) return;
 

@@ -32,8 +32,7 @@ std::map<std::string_view, CUfunction> load_all(int architecture, int shared_lim
     CUmodule module = nullptr;
     const CUresult status = cu.ModuleLoadData(&module, image.data());  // NOLINT(*-stringview-data-usage)
     if (status != CUDA_SUCCESS) throw_if_built_for_newer_driver(status);
-    if (status == CUDA_ERROR_NO_BINARY_FOR_GPU)
-      throw DriverError(status, no_code_for(architecture));
+    if (status == CUDA_ERROR_NO_BINARY_FOR_GPU) throw DriverError(status, no_code_for(architecture));
     check(status, action);
     unsigned count = 0;
     check(cu.ModuleGetFunctionCount(&count, module), action);

@@ -88,14 +88,16 @@ bool turns_on(std::string setting) {
 }
 
 // XLA aborts if it is given both lists of passes.
-bool may_disable_passes(const std::string& flags) { return users_setting(flags, "--xla_enable_hlo_passes_only").empty(); }
+bool may_disable_passes(const std::string& flags) {
+  return users_setting(flags, "--xla_enable_hlo_passes_only").empty();
+}
 
 bool may_rewrite_scatters(const std::string& flags) {
   const std::string ptx = users_setting(flags, kPtxFlag);
   // Only its name tells a scatter that assigns.
   return settings().xla == XlaScatters::rewrite && !settings().disables(kRewriting) &&
-         settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) && may_disable_passes(flags) &&
-         flags.find("rename_fusions") == std::string::npos;
+         settings().scratch_bytes >= kLeastScratch && (ptx.empty() || turns_on(ptx)) &&
+         may_disable_passes(flags) && flags.find("rename_fusions") == std::string::npos;
 }
 
 std::optional<std::string> with_determinism(const char* value, const Module& reader) {
@@ -134,7 +136,8 @@ std::optional<std::string> with_determinism(const char* value, const Module& rea
       .add();
   // Ours go first: XLA stops reading at a word that is not a flag.
   if (may_rewrite) return formatted("{}=true {}=true {} {}", kFlag, kPtxFlag, kCacheKeyFlag, *flags);
-  if (has_sort && may_disable_passes(*flags)) return formatted("{}=true {}-flag {}", kFlag, kCacheKeyFlag, *flags);
+  if (has_sort && may_disable_passes(*flags))
+    return formatted("{}=true {}-flag {}", kFlag, kCacheKeyFlag, *flags);
   return formatted("{}=true {}", kFlag, *flags);
 }
 

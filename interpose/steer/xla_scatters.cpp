@@ -119,7 +119,8 @@ ScatterForm form_for(const ScatterText& text, Rewriting rewriting) {
   const std::string& type = scatter->type;
   const bool is_integer = is_among(type, {"s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"});
   const bool is_float = is_among(type, {"f16", "bf16", "f32", "f64", "c64"});
-  const bool is_summed = rewriting.is_on && is_float && (rewriting.bfloat16 || type != "bf16") && (rewriting.complex || type != "c64");
+  const bool is_summed = rewriting.is_on && is_float && (rewriting.bfloat16 || type != "bf16") &&
+                         (rewriting.complex || type != "c64");
   const ScatterForm rewritten =
       is_sorted_faster(scatter->elements, updates->elements, static_cast<double>(text.indices))
           ? ScatterForm::sorted
@@ -132,7 +133,8 @@ ScatterForm form_for(const ScatterText& text, Rewriting rewriting) {
       return is_summed || is_integer || is_among(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
                                                                                  : ScatterForm::loop;
     case Combiner::assigns:
-      return rewriting.is_on && (is_float || is_integer || type == "pred") && updates->elements <= kMostAssigned
+      return rewriting.is_on && (is_float || is_integer || type == "pred") &&
+                     updates->elements <= kMostAssigned
                  ? rewritten
                  : ScatterForm::as_flagged;
     case Combiner::lopsided: return ScatterForm::loop;

@@ -20,16 +20,18 @@ bool is_in_vectors(const Rows& rows) {
 }
 
 bool can_be_mapped(const Rows& rows, int batch, int heads, int length) {
-  return is_in_vectors(rows) && (rows.head_stride > 0 || heads == 1) && (rows.row_stride > 0 || length == 1) &&
- rows.row_stride < kMappedRows &&         (batch * rows.batch_stride + length * rows.row_stride) / kShiftElements < kShifts;
+  return is_in_vectors(rows) && (rows.head_stride > 0 || heads == 1) &&
+         (rows.row_stride > 0 || length == 1) && rows.row_stride < kMappedRows &&
+         (batch * rows.batch_stride + length * rows.row_stride) / kShiftElements < kShifts;
 }
 
 // What lies beyond a size reads as 0.
-CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes, const std::array<std::int64_t, 4>& strides,
-                   unsigned rows_in_box) {
+CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes,
+                   const std::array<std::int64_t, 4>& strides, unsigned rows_in_box) {
   std::array<cuuint64_t, 4> bytes{};
-  std::ranges::transform(strides, bytes.begin(),
-                         [](std::int64_t stride) { return kElementBytes * (stride ? stride : kShiftElements); });
+  std::ranges::transform(strides, bytes.begin(), [](std::int64_t stride) {
+    return kElementBytes * (stride ? stride : kShiftElements);
+  });
   const std::array<cuuint32_t, 5> box{kBox, rows_in_box, 1, 1, 1};
   const std::array<cuuint32_t, 5> steps{1, 1, 1, 1, 1};
   CUtensorMap map{};
@@ -41,9 +43,9 @@ CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes, const st
   return map;
 }
 
-// No copy may read past a packed sequence, where there may be anything. So a sequence is the last of the map's
-// kMappedRows rows, and the fourth axis shifts their end to its own. The fifth takes those rows off again, by
-// wrapping around 2^64: a map that starts before its tensor faults.
+// No copy may read past a packed sequence, where there may be anything. So a sequence is the last of the
+// map's kMappedRows rows, and the fourth axis shifts their end to its own. The fifth takes those rows off
+// again, by wrapping around 2^64: a map that starts before its tensor faults.
 CUtensorMap rows_map(const Rows& rows, unsigned width, unsigned heads) {
   const std::int64_t row = rows.row_stride ? rows.row_stride : kShiftElements;
   constexpr std::int64_t kWrap = (std::uint64_t{1} << 63) / kMappedRows;
@@ -60,7 +62,8 @@ std::array<int, 3> bias_sizes(const Job& job) {
 CUtensorMap bias_map(const Job& job) {
   const Rows& bias = job.bias;
   const auto [batch, heads, rows] = bias_sizes(job);
-  return map_of(bias.data, {unsigned(job.key_lengths.most), unsigned(rows), unsigned(heads), unsigned(batch), 1},
+  return map_of(bias.data,
+                {unsigned(job.key_lengths.most), unsigned(rows), unsigned(heads), unsigned(batch), 1},
                 {bias.row_stride, bias.head_stride, bias.batch_stride, 0}, bias.row_stride ? kBox : 1);
 }
 
@@ -70,7 +73,8 @@ Job with_aligned_bias(Queue& queue, Job job) {
   queue.launch({"attention_bias"}, ceil_div(vectors, kSmallThreads), kSmallThreads,
                BiasParams{job.bias, job.workspace, heads, rows, job.key_lengths.most, vectors});
   const std::int64_t row = ceil_div(job.key_lengths.most, kShiftElements) * kShiftElements;
-  job.bias = {job.workspace, batch > 1 ? row * rows * heads : 0, heads > 1 ? row * rows : 0, rows > 1 ? row : 0};
+  job.bias = {job.workspace, batch > 1 ? row * rows * heads : 0, heads > 1 ? row * rows : 0,
+              rows > 1 ? row : 0};
   return job;
 }
 
@@ -104,8 +108,12 @@ Share share_of(const Job& job, int heads, int held, std::int64_t streamed, int m
 }  // namespace
 
 bool can_run(const Job& job, int architecture) {
-  const auto is_width = [](int width) { return width > 0 && width <= kWidestHead && width % kShiftElements == 0; };
-  const auto is_length = [](const Lengths& lengths) { return lengths.most > 0 && lengths.most < kUnbounded / 2; };
+  const auto is_width = [](int width) {
+    return width > 0 && width <= kWidestHead && width % kShiftElements == 0;
+  };
+  const auto is_length = [](const Lengths& lengths) {
+    return lengths.most > 0 && lengths.most < kUnbounded / 2;
+  };
   if (architecture != 90 || (job.dtype != DType::f16 && job.dtype != DType::bf16) || !is_width(job.width) ||
       !is_width(job.value_width) || !is_length(job.query_lengths) || !is_length(job.key_lengths) ||
       job.batch <= 0 || job.heads <= 0 || job.group <= 0 || job.heads % job.group != 0)
@@ -118,8 +126,9 @@ bool can_run(const Job& job, int architecture) {
          can_be_mapped(job.upstream, job.batch, job.heads, queries) &&
          can_be_mapped(job.keys, job.batch, job.heads / job.group, keys) &&
          can_be_mapped(job.values, job.batch, job.heads / job.group, keys) && !job.bias.starts &&
-         std::ranges::all_of(std::array{bias, job.output, job.query_gradient, job.key_gradient, job.value_gradient},
-                             is_in_vectors);
+         std::ranges::all_of(
+             std::array{bias, job.output, job.query_gradient, job.key_gradient, job.value_gradient},
+             is_in_vectors);
 }
 
 std::int64_t workspace_bytes(const Job& job) {
@@ -152,7 +161,8 @@ void run(Queue& queue, const Job& job) {
     };
     params.job.summed_heads = summed_heads;
     params.job.key_gradient = parts_at(job.spare, job.width);
-    params.job.value_gradient = parts_at(job.spare + job.batch * params.job.key_gradient.batch_stride, job.value_width);
+    params.job.value_gradient =
+        parts_at(job.spare + job.batch * params.job.key_gradient.batch_stride, job.value_width);
   }
 
   if (job.output.data) {

@@ -56,7 +56,8 @@ struct Source {
                shift(kIsKeys ? job.values : job.upstream, batch, length)} {}
 
   static __device__ int shift(const Rows& rows, int batch, int length) {
-    const std::int64_t end = start_of(rows, batch) + length * (rows.row_stride ? rows.row_stride : kShiftElements);
+    const std::int64_t end =
+        start_of(rows, batch) + length * (rows.row_stride ? rows.row_stride : kShiftElements);
     // The host cannot know where packed sequences start.
     if (end % kShiftElements != 0 || end / kShiftElements > INT32_MAX) __trap();
     return static_cast<int>(end / kShiftElements);
@@ -196,7 +197,8 @@ __device__ void store(const Block& block, const typename Block::Tile& tile, cons
 
 // A lane holds the same places of each 16 by 8 block here as there.
 template <class Block, int N>
-__device__ void store_for_flash(const Job& job, const typename Block::Tile& tile, const float (&sums)[N], int warp) {
+__device__ void store_for_flash(const Job& job, const typename Block::Tile& tile, const float (&sums)[N],
+                                int warp) {
   const int row = tile.first_row + 16 * warp;
   if (row >= tile.held_length) return;
   // All three are powers of two.
@@ -214,8 +216,8 @@ __device__ void store_for_flash(const Job& job, const typename Block::Tile& tile
     const int its_warp = low(block_row, down_bits) + (low(i / 4, across_bits) << down_bits);
     const int its_register =
         i % 4 + 4 * ((block_row >> down_bits) + (i / 4 >> across_bits << (row_bits - 4 - down_bits)));
-    out[(its_warp + 8 * low(its_register, row_bits - 3)) * to.row_stride + 32 * (its_register >> (row_bits - 3))] =
-        sums[i];
+    out[(its_warp + 8 * low(its_register, row_bits - 3)) * to.row_stride +
+        32 * (its_register >> (row_bits - 3))] = sums[i];
   }
 }
 
@@ -273,12 +275,14 @@ __device__ void work(const Block& block, int warp) {
         pin(weights);
 #pragma unroll
         for (int step = 0; step < kScores / 8; ++step) {
-          const uint4 bias = Block::kHasBias ? load_bias(block, block.bias(turn, warp / 4), warp % 4, step) : uint4{};
+          const uint4 bias =
+              Block::kHasBias ? load_bias(block, block.bias(turn, warp / 4), warp % 4, step) : uint4{};
           const unsigned biases[] = {bias.x, bias.y, bias.z, bias.w};
 #pragma unroll
           for (int pair = 0; pair < 4; ++pair) {
             const int i = 8 * step + 2 * pair;
-            const float2 log_sums = kHoldsKeys ? statistics[i / 4 * 8] : float2{own[pair % 2].x, own[pair % 2].x};
+            const float2 log_sums =
+                kHoldsKeys ? statistics[i / 4 * 8] : float2{own[pair % 2].x, own[pair % 2].x};
             weights[i] = weight<Block>(weights[i], scale, half_of<T>(biases[pair], 0), log_sums.x);
             weights[i + 1] = weight<Block>(weights[i + 1], scale, half_of<T>(biases[pair], 1), log_sums.y);
           }
@@ -305,7 +309,8 @@ __device__ void work(const Block& block, int warp) {
         unsigned slope_pairs[kScores / 2];
 #pragma unroll
         for (int i = 0; i < kScores; i += 2) {
-          const float2 dots = kHoldsKeys ? statistics[i / 4 * 8 + 1] : float2{own[i / 2 % 2].y, own[i / 2 % 2].y};
+          const float2 dots =
+              kHoldsKeys ? statistics[i / 4 * 8 + 1] : float2{own[i / 2 % 2].y, own[i / 2 % 2].y};
           slope_pairs[i / 2] = pair_of<T>(__fmul_rn(weights[i], slopes[i] - dots.x),
                                           __fmul_rn(weights[i + 1], slopes[i + 1] - dots.y));
           weight_pairs[i / 2] = pair_of<T>(weights[i], weights[i + 1]);
@@ -327,7 +332,8 @@ __device__ void work(const Block& block, int warp) {
       store_for_flash<Block>(job, tile, sums, warp);
       continue;
     }
-    store(block, tile, kHoldsKeys ? job.key_gradient : job.query_gradient, job.width, sums, job.scale, own_row);
+    store(block, tile, kHoldsKeys ? job.key_gradient : job.query_gradient, job.width, sums, job.scale,
+          own_row);
     if constexpr (kHoldsKeys) store(block, tile, job.value_gradient, job.value_width, value_sums, 1, own_row);
   }
 }
@@ -367,27 +373,30 @@ __device__ void gradients(const Params& p) {
 
 }  // namespace
 
-#define DETSHIM_ATTENTION_KERNEL(name, ...)                                                       \
-  extern "C" __global__ void __launch_bounds__(kThreads, 1)                                       \
-      detshim_attention_grad_##name##_shared(const __grid_constant__ Params p) {                  \
-    gradients<__VA_ARGS__>(p);                                                                    \
+#define DETSHIM_ATTENTION_KERNEL(name, ...)                                      \
+  extern "C" __global__ void __launch_bounds__(kThreads, 1)                      \
+      detshim_attention_grad_##name##_shared(const __grid_constant__ Params p) { \
+    gradients<__VA_ARGS__>(p);                                                   \
   }
-#define DETSHIM_ATTENTION_KERNELS(T)                                                        \
-  DETSHIM_ATTENTION_KERNEL(T##_64_plain, T, 64, false)                                         \
-  DETSHIM_ATTENTION_KERNEL(T##_128_plain, T, 128, false)                                       \
-  DETSHIM_ATTENTION_KERNEL(T##_64_biased, T, 64, true)                                         \
-  DETSHIM_ATTENTION_KERNEL(T##_128_biased, T, 128, true)                                       \
-  extern "C" __global__ void __launch_bounds__(kSmallThreads)                                     \
-      detshim_attention_dots_##T(const __grid_constant__ Job job) {                            \
-    dots<T>(job);                                                                                 \
-  }                                                                                               \
-  extern "C" __global__ void __launch_bounds__(kSmallThreads)                                     \
-      detshim_attention_heads_##T(const __grid_constant__ PartsParams p) {                     \
-    add_parts<T>(p);                                                                              \
+#define DETSHIM_ATTENTION_KERNELS(T)                                       \
+  DETSHIM_ATTENTION_KERNEL(T##_64_plain, T, 64, false)                     \
+  DETSHIM_ATTENTION_KERNEL(T##_128_plain, T, 128, false)                   \
+  DETSHIM_ATTENTION_KERNEL(T##_64_biased, T, 64, true)                     \
+  DETSHIM_ATTENTION_KERNEL(T##_128_biased, T, 128, true)                   \
+  extern "C" __global__ void __launch_bounds__(kSmallThreads)              \
+      detshim_attention_dots_##T(const __grid_constant__ Job job) {        \
+    dots<T>(job);                                                          \
+  }                                                                        \
+  extern "C" __global__ void __launch_bounds__(kSmallThreads)              \
+      detshim_attention_heads_##T(const __grid_constant__ PartsParams p) { \
+    add_parts<T>(p);                                                       \
   }
 DETSHIM_ATTENTION_KERNELS(f16)
 DETSHIM_ATTENTION_KERNELS(bf16)
 
-extern "C" __global__ void __launch_bounds__(kSmallThreads) detshim_attention_bias(const __grid_constant__ BiasParams p) { align_bias(p); }
+extern "C" __global__ void __launch_bounds__(kSmallThreads)
+    detshim_attention_bias(const __grid_constant__ BiasParams p) {
+  align_bias(p);
+}
 
 }  // namespace detshim::attention_grad

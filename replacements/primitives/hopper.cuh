@@ -43,15 +43,19 @@ struct Barrier {
   // The phase before the first counts as over, and is odd.
   __device__ void wait(unsigned parity) const {
     asm volatile(
-        "{ .reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra again; }" ::"r"(at), "r"(parity)
+        "{ .reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra "
+        "again; }" ::"r"(at),
+        "r"(parity)
         : "memory");
   }
 };
 
-__device__ inline void copy_box(unsigned to, const CUtensorMap& map, Barrier done, int x, int y, int z, int w, int v) {
+__device__ inline void copy_box(unsigned to, const CUtensorMap& map, Barrier done, int x, int y, int z, int w,
+                                int v) {
   asm volatile(
       "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(to), "l"(&map), "r"(done.at), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(to),
+      "l"(&map), "r"(done.at), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
       : "memory");
 }
 
@@ -119,9 +123,11 @@ __device__ inline void times_transposed(float (&sums)[N], std::uint64_t a, std::
 template <class T, int N>
 __device__ inline void add_product(float (&sums)[N], const unsigned* a, std::uint64_t b) {
   if constexpr (N == 32) {
-    DETSHIM_PRODUCT(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+    DETSHIM_PRODUCT(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]),
+                    "l"(b))
   } else {
-    DETSHIM_PRODUCT(128, "{%64,%65,%66,%67}, %68, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+    DETSHIM_PRODUCT(128, "{%64,%65,%66,%67}, %68, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]),
+                    "l"(b))
   }
 }
 
@@ -131,10 +137,12 @@ __device__ inline uint4 load_blocks(unsigned row) {
   uint4 pairs;
   if constexpr (kTransposes) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w) : "r"(row));
+                 : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
+                 : "r"(row));
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w) : "r"(row));
+                 : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
+                 : "r"(row));
   }
   return pairs;
 }

@@ -194,14 +194,16 @@ void Assembler::add_integer_to_memory(Register address, int offset, Register val
 void Assembler::spill(Register stack, const std::vector<Register>& pairs) {
   for (std::uint32_t i = 0; i < pairs.size(); ++i) {
     if (i > 0) waits_ = 0;
-    emit(made_of(kRegisterForm | kStl, 0, stack.number, (0 - 8 * (i + 1)) << 8 | pairs[i].number, 0x100a00), Timing::read_later);
+    emit(made_of(kRegisterForm | kStl, 0, stack.number, (0 - 8 * (i + 1)) << 8 | pairs[i].number, 0x100a00),
+         Timing::read_later);
   }
 }
 
 void Assembler::fill(Register stack, const std::vector<Register>& pairs) {
   for (std::uint32_t i = 0; i < pairs.size(); ++i) {
     if (i > 0) waits_ = 0;
-    emit(made_of(kConstantForm | kLdl, pairs[i].number, stack.number, (0 - 8 * (i + 1)) << 8, 0x100a00), Timing::awaited);
+    emit(made_of(kConstantForm | kLdl, pairs[i].number, stack.number, (0 - 8 * (i + 1)) << 8, 0x100a00),
+         Timing::awaited);
   }
 }
 

@@ -11,7 +11,8 @@ using rewriter::Failure;
 
 Register register_of(const Operand& operand) { return operand.count == 0 ? kZero : Register{operand.first}; }
 
-std::vector<const Step*> sites_of(const Flow& flow, const Outline& outline, const ptx::Deferral& plan, Variant variant) {
+std::vector<const Step*> sites_of(const Flow& flow, const Outline& outline, const ptx::Deferral& plan,
+                                  Variant variant) {
   std::vector<const Step*> sites;
   for (const auto& [line, change] : plan.changes) {
     if (variant.has_detour_for(change)) sites.push_back(&flow.steps[outline.steps[line]]);
@@ -33,12 +34,13 @@ class Detours {
         types_(sum_types_of(plan)) {}
 
   Patch patch() {
-    for (const int index : room_.unguarded_writes) out_.code[index] = with_write_barrier(out_.code[index], room_.barrier);
-    for (const int index : room_.unguarded_reads) out_.code[index] = with_read_barrier(out_.code[index], room_.barrier);
+    for (const int index : room_.unguarded_writes)
+      out_.code[index] = with_write_barrier(out_.code[index], room_.barrier);
+    for (const int index : room_.unguarded_reads)
+      out_.code[index] = with_read_barrier(out_.code[index], room_.barrier);
     for (const auto& [step, offset] : outline_.addresses) bind_address(flow_.steps[step], offset);
     for (const auto& [line, change] : plan_.changes) {
-      if (variant_.has_detour_for(change))
-        add_detour(flow_.steps[outline_.steps[line]], change);
+      if (variant_.has_detour_for(change)) add_detour(flow_.steps[outline_.steps[line]], change);
     }
     for (auto& [first, routines] : all_routines_) routines.finish();
     out_.pad();
@@ -87,7 +89,10 @@ class Detours {
                      : kAlways;
     word_ = out_.code[step.index];
     in_ = room_.scratch_at(step);
-    routines_ = &all_routines_.try_emplace(in_.first, out_, in_, cubin_.extra_offset(), variant_.is_metered ? narrowest_sum_of(plan_) : 0).first->second;
+    routines_ = &all_routines_
+                     .try_emplace(in_.first, out_, in_, cubin_.extra_offset(),
+                                  variant_.is_metered ? narrowest_sum_of(plan_) : 0)
+                     .first->second;
     const std::vector<Register> spilled = room_.spilled_pairs(in_);
     out_.divert(step.index);
     out_.wait_for(room_.barriers);
@@ -147,8 +152,7 @@ class Detours {
       out_.when(kOther).copy(kKept, !kAlways);
     }
     repeat(step, has_window ? kOther : !kAlways,
-           access.tests.empty() ? word_ : word_.with(81, 3, kTruePredicate),
-           access.result.count > 0);
+           access.tests.empty() ? word_ : word_.with(81, 3, kTruePredicate), access.result.count > 0);
     if (has_window) routines_->if_any(kOther, [this] { routines_->fail(kOther, Failure::overlap); });
     const Register expected = register_of(access.sources[1]);
     for (int element = 0; element < access.bytes / size_of(type); ++element) {

@@ -157,7 +157,8 @@ void KernelCubin::read_attributes() {
   if (registers == 0 || offset != kParametersOffset ||
       content_of(formatted(".nv.constant0.{}", kernel_)).size() != kParametersOffset + parameter_bytes_)
     throw Declined("it has no parameters, or they are laid out in a way that detshim does not know");
-  const std::int64_t warps = std::min<std::int64_t>(ceil_div(threads, kWarp), rewriter::warps_that_fit(registers));
+  const std::int64_t warps =
+      std::min<std::int64_t>(ceil_div(threads, kWarp), rewriter::warps_that_fit(registers));
   while (rewriter::warps_that_fit(most_registers) < warps) --most_registers;
 }
 
@@ -337,7 +338,8 @@ class KernelCubin::Writer {
       if (!symbols_.contains(function)) return;
       std::uint32_t changed = attribute.header.id == kRegisterCount ? patch_.registers : value;
       if (attribute.header.id != kRegisterCount && function == from_.symbol_ && patch_.stack_bytes > 0) {
-        if (value == kUnknownStack) throw Declined("it has no registers to spare, and a stack of unknown size");
+        if (value == kUnknownStack)
+          throw Declined("it has no registers to spare, and a stack of unknown size");
         changed += patch_.stack_bytes;
       }
       add(info, attribute.header, {symbols_.at(function), changed});

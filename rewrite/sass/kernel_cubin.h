@@ -29,7 +29,7 @@ struct Address {
 struct Patch {
   std::vector<Word> code;
   int registers;
-  int stack_bytes;  // more than before
+  int stack_bytes;           // more than before
   std::size_t extra_bytes;   // of one more parameter
   std::map<int, int> moved;  // instructions, from their old places
   std::set<int> addresses;   // the words of the address bank that it still reads, by offset

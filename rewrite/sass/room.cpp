@@ -12,14 +12,16 @@ constexpr int kStackTopOffset = 0x28;  // in the parameter bank
 // Only then is what lies below it free.
 bool keeps_a_stack_pointer(const Flow& flow) {
   const Decoded& first = flow.steps[0].instruction;
-  const bool loads_top = first.opcode == kLdc && !first.word.is_guarded() && first.result.first == kStackPointer &&
-                         first.sources[0].count == 0 && first.word.bits(38, 21) == kStackTopOffset;
+  const bool loads_top = first.opcode == kLdc && !first.word.is_guarded() &&
+                         first.result.first == kStackPointer && first.sources[0].count == 0 &&
+                         first.word.bits(38, 21) == kStackTopOffset;
   return loads_top && std::ranges::all_of(std::span(flow.steps).subspan(1), [](const Step& step) {
            const Decoded& instruction = step.instruction;
            const auto& [from, frame, rest] = instruction.sources;
            return std::ranges::count(step.writes, kStackPointer, &Step::Named::in_register) == 0 ||
-                  ((instruction.opcode == kViadd || instruction.opcode == kIadd3) && from.first == kStackPointer &&
-                   !from.is_negated && frame.count == 0 && frame.constant % 8 == 0 && rest.is_zero());
+                  ((instruction.opcode == kViadd || instruction.opcode == kIadd3) &&
+                   from.first == kStackPointer && !from.is_negated && frame.count == 0 &&
+                   frame.constant % 8 == 0 && rest.is_zero());
          });
 }
 
@@ -30,7 +32,8 @@ bool is_borrowed(int predicate) {
          (kBorrowed >> (predicate - kFirstPredicate) & 1) != 0;
 }
 
-Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const Step*>& sites, int most_registers)
+Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const Step*>& sites,
+           int most_registers)
     : registers(cubin.registers), first_free_(cubin.registers - kReservedRegisters) {
   std::array<int, kNoBarrier + 1> uses{};
   for (const Step& step : flow.steps) {
@@ -44,7 +47,8 @@ Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const S
     if (used_[number] && number < kZeroRegister) first_free_ = std::max(first_free_, number + 1);
     if (used_[number] && is_borrowed(number)) borrowed_.set(number), borrows_predicates = true;
   }
-  while (descriptor >= 0 && (used_[kFirstUniformRegister + descriptor] || used_[kFirstUniformRegister + descriptor + 1]))
+  while (descriptor >= 0 &&
+         (used_[kFirstUniformRegister + descriptor] || used_[kFirstUniformRegister + descriptor + 1]))
     descriptor -= 2;
   if (descriptor < 0) throw Declined("it has no uniform registers to spare");
 
@@ -57,8 +61,11 @@ Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const S
 
 void Room::place(const Step& site, int most_registers) {
   const auto is_in_the_way = [&site](int first) {
-    const auto is_inside = [first](int number) { return number >= first && number < first + Scratch::kCount; };
-    return std::ranges::any_of(site.instruction.reads(), is_inside) || std::ranges::any_of(site.instruction.writes(), is_inside);
+    const auto is_inside = [first](int number) {
+      return number >= first && number < first + Scratch::kCount;
+    };
+    return std::ranges::any_of(site.instruction.reads(), is_inside) ||
+           std::ranges::any_of(site.instruction.writes(), is_inside);
   };
   int first = std::min(first_free_ + 3, most_registers - kReservedRegisters - Scratch::kCount) / 4 * 4;
   while (first > kStackPointer && is_in_the_way(first)) first -= 4;
@@ -72,7 +79,8 @@ void Room::place(const Step& site, int most_registers) {
 
 std::vector<Register> Room::spilled_pairs(Scratch scratch) const {
   std::vector<Register> pairs;
-  for (int number = scratch.first; number < std::min(scratch.first + Scratch::kCount, first_free_); number += 2)
+  for (int number = scratch.first; number < std::min(scratch.first + Scratch::kCount, first_free_);
+       number += 2)
     pairs.push_back({number});
   return pairs;
 }

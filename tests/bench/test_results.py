@@ -56,7 +56,15 @@ class Results(unittest.TestCase):
     def test_every_part_reaches_the_page_as_it_was_printed(self):
         other = self.build / "other_python"
         output = self.record(
-            "--library", STAND_IN, "--tensorflow-python", other, "--newest-python", other, "--processes", "2", "--kernels"
+            "--library",
+            STAND_IN,
+            "--tensorflow-python",
+            other,
+            "--newest-python",
+            other,
+            "--processes",
+            "2",
+            "--kernels",
         ).stdout
         self.assertEqual(len(self.tables()), 21)
         self.assertEqual(self.generate().stderr, "")
@@ -144,7 +152,9 @@ class Results(unittest.TestCase):
     def test_a_model_is_tuned_once_its_cache_is_filled_and_timed_once_all_are_tuned(self):
         requests = [text.split() for _, _, text in self.requests("--part", "tuners")]
         for model in ("fast", "slow"):
-            self.assertEqual([verb for verb, name, *_ in requests if name == model], ["compile"] + ["tune"] * 4 + ["kernels"] * 9)
+            self.assertEqual(
+                [verb for verb, name, *_ in requests if name == model], ["compile"] + ["tune"] * 4 + ["kernels"] * 9
+            )
         self.assertEqual([verb for verb, *_ in requests[-18:]], ["kernels"] * 18)
 
     def test_what_would_spoil_a_file_is_refused_before_any_timing(self):

@@ -72,7 +72,11 @@ def dense(dtype, batch, heads, key_heads, queries, keys, width, value_width=0, i
     is_transposed = rng.random() < 0.5
 
     def made(count, length, size):
-        return values(dtype, batch, length, count, size).transpose(1, 2) if is_transposed else values(dtype, batch, count, length, size)
+        return (
+            values(dtype, batch, length, count, size).transpose(1, 2)
+            if is_transposed
+            else values(dtype, batch, count, length, size)
+        )
 
     value_width = value_width or width
     inputs = [made(heads, queries, width), made(key_heads, keys, width), made(key_heads, keys, value_width)]
@@ -178,7 +182,10 @@ def jax():
         given = [x.transpose(1, 2).cpu().numpy() for x in (*inputs, upstream)]
         runs = [[torch.tensor(np.array(x), device="cuda").transpose(1, 2) for x in run(*given)] for _ in range(4)]
         reference = partial(exactly, seen=band(1024, 1024, -1, 0) if is_causal else None)
-        yield f"{width} {is_causal}", judged(runs, gradients(reference, [x.double() for x in inputs], upstream.double()))
+        yield (
+            f"{width} {is_causal}",
+            judged(runs, gradients(reference, [x.double() for x in inputs], upstream.double())),
+        )
 
 
 if __name__ == "__main__":

@@ -90,7 +90,9 @@ class Ops(unittest.TestCase):
         require("torch")
         groups = ["assignments", "compiled_assignments", "ties", "puts"]
         with tempfile.TemporaryDirectory() as folder:
-            cold = [{"TORCHINDUCTOR_CACHE_DIR": f"{folder}/{i}", "TORCHINDUCTOR_COMPILE_THREADS": "1"} for i in range(10)]
+            cold = [
+                {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/{i}", "TORCHINDUCTOR_COMPILE_THREADS": "1"} for i in range(10)
+            ]
             reports = list(map(answer, run_all([([CASES, *groups, "--no-reference"], STRICT | env) for env in cold])))
         self.assertEqual([name for name in reports[0] if len(hashes(reports, name)) > 1], [])
 

@@ -20,7 +20,9 @@ GROUPS = vars(torch_assignment_cases) | vars(torch_image_cases) | vars(torch_sum
 def launches_by_row():
     import detshim
 
-    return Counter({f"{'left' if row.can_differ else row.outcome}: {row.text}": row.times for row in detshim.report().rows})
+    return Counter(
+        {f"{'left' if row.can_differ else row.outcome}: {row.text}": row.times for row in detshim.report().rows}
+    )
 
 
 def outcome(dtype, run, inputs):

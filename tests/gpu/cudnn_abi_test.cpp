@@ -65,17 +65,60 @@ static_assert(same(kTrueConvolution, CUDNN_CONVOLUTION) &&
               same(kMaxPool, CUDNN_POOLING_MAX) &&
               same(kDeterministicMaxPool, CUDNN_POOLING_MAX_DETERMINISTIC) &&
               same(kDeterministicCtc, CUDNN_CTC_LOSS_ALGO_DETERMINISTIC));
-static_assert(same(kInt32, CUDNN_DATA_INT32) && same(kInt64, CUDNN_DATA_INT64) && same(kMatmulOptions, CUDNN_BACKEND_MATMUL_DESCRIPTOR) && same(kMatmul, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR) && same(kPlanJson, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) && same(kSumReduction, CUDNN_REDUCE_TENSOR_ADD));
-static_assert(same(kTypeBoolean, CUDNN_TYPE_BOOLEAN) && same(kTypePointwiseMode, CUDNN_TYPE_POINTWISE_MODE) && same(kTypeReduction, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE) && same(kTypeReordering, CUDNN_TYPE_TENSOR_REORDERING_MODE));
-static_assert(same(kAdd, CUDNN_POINTWISE_ADD) && same(kMultiply, CUDNN_POINTWISE_MUL) && same(kSubtract, CUDNN_POINTWISE_SUB) && same(kExp, CUDNN_POINTWISE_EXP) && same(kIdentity, CUDNN_POINTWISE_IDENTITY) && same(kGreater, CUDNN_POINTWISE_CMP_GT) && same(kAtLeast, CUDNN_POINTWISE_CMP_GE) && same(kLess, CUDNN_POINTWISE_CMP_LT) && same(kAnd, CUDNN_POINTWISE_LOGICAL_AND) && same(kIndex, CUDNN_POINTWISE_GEN_INDEX) && same(kSelect, CUDNN_POINTWISE_BINARY_SELECT));
-static_assert(same(kPointwiseMode, CUDNN_ATTR_POINTWISE_MODE) && same(kPointwiseAxis, CUDNN_ATTR_POINTWISE_AXIS) && same(kMatmulPrecision, CUDNN_ATTR_MATMUL_COMP_TYPE) && same(kReductionOperator, CUDNN_ATTR_REDUCTION_OPERATOR));
-static_assert(same(kPointwiseKind, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR) && same(kPointwiseX, CUDNN_ATTR_OPERATION_POINTWISE_XDESC) && same(kPointwiseB, CUDNN_ATTR_OPERATION_POINTWISE_BDESC) && same(kPointwiseY, CUDNN_ATTR_OPERATION_POINTWISE_YDESC) && same(kPointwiseAlpha, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1) && same(kPointwiseBeta, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2) && same(kPointwiseCondition, CUDNN_ATTR_OPERATION_POINTWISE_TDESC));
-static_assert(same(kTensorAlignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) && same(kTensorIsVirtual, CUDNN_ATTR_TENSOR_IS_VIRTUAL) && same(kTensorIsByValue, CUDNN_ATTR_TENSOR_IS_BY_VALUE) && same(kTensorReordering, CUDNN_ATTR_TENSOR_REORDERING_MODE) && same(kTensorStarts, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC));
-static_assert(same(kMatmulA, CUDNN_ATTR_OPERATION_MATMUL_ADESC) && same(kMatmulB, CUDNN_ATTR_OPERATION_MATMUL_BDESC) && same(kMatmulC, CUDNN_ATTR_OPERATION_MATMUL_CDESC) && same(kMatmulKind, CUDNN_ATTR_OPERATION_MATMUL_DESC) && same(kMatmulRows, CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC) && same(kMatmulColumns, CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC) && same(kMatmulDepth, CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC));
-static_assert(same(kReductionX, CUDNN_ATTR_OPERATION_REDUCTION_XDESC) && same(kReductionY, CUDNN_ATTR_OPERATION_REDUCTION_YDESC) && same(kReductionKind, CUDNN_ATTR_OPERATION_REDUCTION_DESC) && same(kReshapeX, CUDNN_ATTR_OPERATION_RESHAPE_XDESC) && same(kReshapeY, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
+static_assert(same(kInt32, CUDNN_DATA_INT32) && same(kInt64, CUDNN_DATA_INT64) &&
+              same(kMatmulOptions, CUDNN_BACKEND_MATMUL_DESCRIPTOR) &&
+              same(kMatmul, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR) &&
+              same(kPlanJson, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) &&
+              same(kSumReduction, CUDNN_REDUCE_TENSOR_ADD));
+static_assert(same(kTypeBoolean, CUDNN_TYPE_BOOLEAN) && same(kTypePointwiseMode, CUDNN_TYPE_POINTWISE_MODE) &&
+              same(kTypeReduction, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE) &&
+              same(kTypeReordering, CUDNN_TYPE_TENSOR_REORDERING_MODE));
+static_assert(same(kAdd, CUDNN_POINTWISE_ADD) && same(kMultiply, CUDNN_POINTWISE_MUL) &&
+              same(kSubtract, CUDNN_POINTWISE_SUB) && same(kExp, CUDNN_POINTWISE_EXP) &&
+              same(kIdentity, CUDNN_POINTWISE_IDENTITY) && same(kGreater, CUDNN_POINTWISE_CMP_GT) &&
+              same(kAtLeast, CUDNN_POINTWISE_CMP_GE) && same(kLess, CUDNN_POINTWISE_CMP_LT) &&
+              same(kAnd, CUDNN_POINTWISE_LOGICAL_AND) && same(kIndex, CUDNN_POINTWISE_GEN_INDEX) &&
+              same(kSelect, CUDNN_POINTWISE_BINARY_SELECT));
+static_assert(same(kPointwiseMode, CUDNN_ATTR_POINTWISE_MODE) &&
+              same(kPointwiseAxis, CUDNN_ATTR_POINTWISE_AXIS) &&
+              same(kMatmulPrecision, CUDNN_ATTR_MATMUL_COMP_TYPE) &&
+              same(kReductionOperator, CUDNN_ATTR_REDUCTION_OPERATOR));
+static_assert(same(kPointwiseKind, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR) &&
+              same(kPointwiseX, CUDNN_ATTR_OPERATION_POINTWISE_XDESC) &&
+              same(kPointwiseB, CUDNN_ATTR_OPERATION_POINTWISE_BDESC) &&
+              same(kPointwiseY, CUDNN_ATTR_OPERATION_POINTWISE_YDESC) &&
+              same(kPointwiseAlpha, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1) &&
+              same(kPointwiseBeta, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2) &&
+              same(kPointwiseCondition, CUDNN_ATTR_OPERATION_POINTWISE_TDESC));
+static_assert(same(kTensorAlignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) &&
+              same(kTensorIsVirtual, CUDNN_ATTR_TENSOR_IS_VIRTUAL) &&
+              same(kTensorIsByValue, CUDNN_ATTR_TENSOR_IS_BY_VALUE) &&
+              same(kTensorReordering, CUDNN_ATTR_TENSOR_REORDERING_MODE) &&
+              same(kTensorStarts, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC));
+static_assert(same(kMatmulA, CUDNN_ATTR_OPERATION_MATMUL_ADESC) &&
+              same(kMatmulB, CUDNN_ATTR_OPERATION_MATMUL_BDESC) &&
+              same(kMatmulC, CUDNN_ATTR_OPERATION_MATMUL_CDESC) &&
+              same(kMatmulKind, CUDNN_ATTR_OPERATION_MATMUL_DESC) &&
+              same(kMatmulRows, CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC) &&
+              same(kMatmulColumns, CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC) &&
+              same(kMatmulDepth, CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC));
+static_assert(same(kReductionX, CUDNN_ATTR_OPERATION_REDUCTION_XDESC) &&
+              same(kReductionY, CUDNN_ATTR_OPERATION_REDUCTION_YDESC) &&
+              same(kReductionKind, CUDNN_ATTR_OPERATION_REDUCTION_DESC) &&
+              same(kReshapeX, CUDNN_ATTR_OPERATION_RESHAPE_XDESC) &&
+              same(kReshapeY, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
 #if CUDNN_VERSION >= 92400
-static_assert(same(kTypeReshapeMode, CUDNN_TYPE_RESHAPE_MODE) && same(kReshapeMode, CUDNN_ATTR_OPERATION_RESHAPE_MODE) && same(kTensorStartUnit, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER));
-static_assert(same(kBandX, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC) && same(kBandKeyLengths, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC) && same(kBandQueryLengths, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC) && same(kBandLeft, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC) && same(kBandRight, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC) && same(kBandFill, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC) && same(kBandY, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC) && same(kBandComparison, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE));
+static_assert(same(kTypeReshapeMode, CUDNN_TYPE_RESHAPE_MODE) &&
+              same(kReshapeMode, CUDNN_ATTR_OPERATION_RESHAPE_MODE) &&
+              same(kTensorStartUnit, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER));
+static_assert(same(kBandX, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC) &&
+              same(kBandKeyLengths, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC) &&
+              same(kBandQueryLengths, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC) &&
+              same(kBandLeft, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC) &&
+              same(kBandRight, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC) &&
+              same(kBandFill, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC) &&
+              same(kBandY, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC) &&
+              same(kBandComparison, CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE));
 #endif
 static_assert(sizeof(AlgorithmResult) == sizeof(cudnnConvolutionBwdDataAlgoPerf_t) &&
               offsetof(AlgorithmResult, determinism) ==

@@ -83,7 +83,10 @@ constexpr std::int64_t kOut = 0x1000;
 constexpr std::int64_t kWorkspace = 0x2000;
 
 Launch flash(unsigned heads) {
-  return Launch("void pytorch_flash::flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Flash_bwd_kernel_traits<64, 128, 128, 8, 4, 4, 4, false, false, cutlass::half_t, ...>", 648, {16, 1, heads})
+  return Launch(
+             "void pytorch_flash::flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Flash_bwd_kernel_traits<64, "
+             "128, 128, 8, 4, 4, 4, false, false, cutlass::half_t, ...>",
+             648, {16, 1, heads})
       .with({{"batch", 1},
              {"heads", heads},
              {"query_count", 2000},
@@ -156,9 +159,21 @@ BOOST_AUTO_TEST_CASE(flashs_parts_follow_neither_scratch_nor_a_capture) {
 }
 
 BOOST_AUTO_TEST_CASE(flashs_own_kernel_runs_for_whatever_detshims_does_not_compute) {
-  const Launch plain = flash(1).with({{"key_heads", 1}, {"width", 64}, {"query_count", 1}, {"padded_query_count", 128}, {"key_count", 1}, {"kept_share", std::bit_cast<std::int32_t>(1.0F)}});
+  const Launch plain = flash(1).with({{"key_heads", 1},
+                                      {"width", 64},
+                                      {"query_count", 1},
+                                      {"padded_query_count", 128},
+                                      {"key_count", 1},
+                                      {"kept_share", std::bit_cast<std::int32_t>(1.0F)}});
   BOOST_TEST(plain.replaced().empty());
-  for (const ArgumentChange& change : Changes{{"kept_share", std::bit_cast<std::int32_t>(0.9F)}, {"cap", std::bit_cast<std::int32_t>(30.0F)}, {"slopes", 16}, {"key_padding", 16}, {"key_counts", 16}, {"width", 256}, {"queries", 8}, {"packs_log_sums", 1}})
+  for (const ArgumentChange& change : Changes{{"kept_share", std::bit_cast<std::int32_t>(0.9F)},
+                                              {"cap", std::bit_cast<std::int32_t>(30.0F)},
+                                              {"slopes", 16},
+                                              {"key_padding", 16},
+                                              {"key_counts", 16},
+                                              {"width", 256},
+                                              {"queries", 8},
+                                              {"packs_log_sums", 1}})
     BOOST_TEST(plain.with({change}).replaced().size() == 1, change.name);
 }
 

@@ -53,7 +53,7 @@ thread_local std::array<std::pair<void (*)(void*), void*>, 8> graph_objects{};
 thread_local std::size_t graph_object_count = 0;
 std::array<FakeKernel, 12> own_kernels{{{"detshim_zero", {16}},
                                         {"detshim_attention_parts"},
-{"detshim_attention_grad_f16_64_plain_shared"},
+                                        {"detshim_attention_grad_f16_64_plain_shared"},
                                         {"detshim_sort_and_sum_f32_packed"},
                                         {"detshim_sort_by_counting"},
                                         {"detshim_page_hashes"},

@@ -18,11 +18,14 @@ enum class Form : std::uint8_t { original, tested, untested, metered, spilling }
 struct Subject {
   // Throws Declined.
   Subject(std::string_view cubin, const std::string& kernel)
-      : patcher(cubin, kernel, ptx::Scope::unknown), emitted(patcher.emit(true)), cramped(in_fewest_registers(patcher)) {
+      : patcher(cubin, kernel, ptx::Scope::unknown),
+        emitted(patcher.emit(true)),
+        cramped(in_fewest_registers(patcher)) {
     forms.emplace_back(cubin, kernel);
     const std::string& untested =
         emitted.untested.plain.empty() ? emitted.tested.plain : emitted.untested.plain;
-    for (const std::string* patched : {&emitted.tested.plain, &untested, &emitted.metered, &cramped.tested.plain})
+    for (const std::string* patched :
+         {&emitted.tested.plain, &untested, &emitted.metered, &cramped.tested.plain})
       forms.emplace_back(*patched, emitted.name);
   }
 
@@ -108,12 +111,8 @@ class EmulatedGpu {
   // `arguments` are cut to the sizes of the parameters. Throws Declined.
   void launch(const Subject& subject, Form form, const std::vector<Address>& arguments, unsigned seed) {
     const sass::KernelCubin& cubin = subject.forms[static_cast<int>(form)];
-    Emulation emulation{subject.listings[static_cast<int>(form)],
-                        subject.listings[0],
-                        cubin.registers,
-                        blocks,
-                        threads,
-                        ""};
+    Emulation emulation{
+        subject.listings[static_cast<int>(form)], subject.listings[0], cubin.registers, blocks, threads, ""};
     const auto put = [&](std::size_t parameter, const void* value) {
       emulation.parameters.resize(cubin.parameters.at(parameter).offset);
       emulation.parameters.append(static_cast<const char*>(value), cubin.parameters[parameter].size);

@@ -48,10 +48,12 @@ class Scoreboard {
       // Unlike the kernel's own stores, a spill may hold any register.
       RegisterSet busy = unwatched_;
       for (int barrier = 0; barrier < sass::kBarriers; ++barrier) busy |= unspilled_[barrier];
-      if ((busy & data).reset(1).any()) throw std::runtime_error("it spills a register that an access still uses");
+      if ((busy & data).reset(1).any())
+        throw std::runtime_error("it spills a register that an access still uses");
     } else if (goes_to_memory && !is_new && write_barrier == sass::kNoBarrier) {
       unwatched_ |= writes;
-      (sass::read_barrier_of(word) == sass::kNoBarrier ? unwatched_ : unspilled_[sass::read_barrier_of(word)]) |= data;
+      (sass::read_barrier_of(word) == sass::kNoBarrier ? unwatched_
+                                                       : unspilled_[sass::read_barrier_of(word)]) |= data;
     }
     writing_[write_barrier] |= writes;
     sources_[write_barrier] |= data;
@@ -81,8 +83,8 @@ class Scoreboard {
   std::array<RegisterSet, sass::kNoBarrier + 1> writing_{};
   std::array<RegisterSet, sass::kNoBarrier + 1> reading_{};
   std::array<RegisterSet, sass::kNoBarrier + 1> sources_{};  // of those that are writing
-  std::array<RegisterSet, sass::kBarriers> unspilled_{};  // that the kernel's own accesses are reading
-  RegisterSet unwatched_;  // that they use behind no barrier
+  std::array<RegisterSet, sass::kBarriers> unspilled_{};     // that the kernel's own accesses are reading
+  RegisterSet unwatched_;                                    // that they use behind no barrier
   std::map<int, long> due_;
   long cycle_ = 0;
 };

@@ -77,7 +77,8 @@ BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declin
     BOOST_TEST_INFO_SCOPE("seed " << kernel.seed << ", observer " << static_cast<int>(kernel.observer));
     try {
       std::array<EmulatedGpu, 2> gpus;
-      const bool is_same = program.run(Form::original, gpus[0]) == program.run(kernel.seed % 2 == 0 ? Form::tested : Form::spilling, gpus[1]);
+      const bool is_same = program.run(Form::original, gpus[0]) ==
+                           program.run(kernel.seed % 2 == 0 ? Form::tested : Form::spilling, gpus[1]);
       const std::set<rewriter::Failure> failures = gpus[1].failures();
       const bool has_stopped = failures.contains(rewriter::Failure::missed_sum);
       // What an early load sees follows the order.

@@ -109,7 +109,8 @@ BOOST_AUTO_TEST_CASE(every_type_and_form_gives_the_exact_sum_in_any_order) {
 
 BOOST_AUTO_TEST_CASE(only_a_kernel_that_is_short_of_registers_spills) {
   const auto spills = [](Form form) {
-    return std::ranges::count(subject_named("vectors_f32").listings[static_cast<int>(form)], "STL", &Listed::name);
+    return std::ranges::count(subject_named("vectors_f32").listings[static_cast<int>(form)], "STL",
+                              &Listed::name);
   };
   BOOST_TEST(spills(Form::tested) == 0);
   BOOST_TEST(spills(Form::spilling) > 0);

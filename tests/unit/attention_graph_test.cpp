@@ -25,7 +25,8 @@ struct FrontEndGraph {
     made->attributes[kTensorId].integers = {std::ssize(tensors)};
     made->attributes[kTensorDataType].integers = {type};
     made->attributes[kTensorDimensions].integers = sizes;
-    made->attributes[kTensorStrides].integers = {sizes[1] * sizes[2] * sizes[3], sizes[2] * sizes[3], sizes[3], 1};
+    made->attributes[kTensorStrides].integers = {sizes[1] * sizes[2] * sizes[3], sizes[2] * sizes[3],
+                                                 sizes[3], 1};
     data.ids.push_back(std::ssize(tensors));
     data.pointers.push_back(place ? place : scalars.data());
     return made;
@@ -34,8 +35,12 @@ struct FrontEndGraph {
     node->attributes[flag].integers = {1};
     return node;
   }
-  Node scalar(int which) { return flagged(tensor({1, 1, 1, 1}, kFloat, &scalars.at(which)), kTensorIsByValue); }
-  Node inner(const Numbers& sizes = {2, 4, 96, 80}) { return flagged(tensor(sizes, kFloat), kTensorIsVirtual); }
+  Node scalar(int which) {
+    return flagged(tensor({1, 1, 1, 1}, kFloat, &scalars.at(which)), kTensorIsByValue);
+  }
+  Node inner(const Numbers& sizes = {2, 4, 96, 80}) {
+    return flagged(tensor(sizes, kFloat), kTensorIsVirtual);
+  }
   static Node swapped(Node node) {
     for (const Attribute list : {kTensorDimensions, kTensorStrides})
       std::swap(node->attributes[list].integers[2], node->attributes[list].integers[3]);
@@ -54,9 +59,15 @@ struct FrontEndGraph {
     const auto kind = std::make_shared<Record>();
     kind->attributes[kPointwiseMode].integers = {mode};
     kind->attributes[kPointwiseAxis].integers = {axis};
-    return operation({{kPointwiseY, y ? y : inner()}, {kPointwiseKind, kind}, {kPointwiseX, x}, {kPointwiseB, b}, {kPointwiseCondition, condition}});
+    return operation({{kPointwiseY, y ? y : inner()},
+                      {kPointwiseKind, kind},
+                      {kPointwiseX, x},
+                      {kPointwiseB, b},
+                      {kPointwiseCondition, condition}});
   }
-  Node matmul(const Node& a, const Node& b, const Node& c) { return operation({{kMatmulC, c}, {kMatmulA, a}, {kMatmulB, b}}); }
+  Node matmul(const Node& a, const Node& b, const Node& c) {
+    return operation({{kMatmulC, c}, {kMatmulA, a}, {kMatmulB, b}});
+  }
   Node sum(const Node& x, const Node& y) {
     const auto kind = std::make_shared<Record>();
     kind->attributes[kReductionOperator].integers = {kSumReduction};
@@ -71,10 +82,14 @@ struct FrontEndGraph {
     const Node keys = swapped(tensor(for_keys));
     const Node upstream = tensor(for_queries);
     const Node scale = scalar(0);
-    const Node dots = pointwise(kMultiply, sum(pointwise(kMultiply, upstream, tensor(for_queries)), inner(for_rows)), scalar(1), tensor(for_rows, kFloat));
-    Node x = pointwise(kAdd, pointwise(kMultiply, matmul(queries, keys, inner()), scale), tensor({2, 1, 96, 80}));
+    const Node dots =
+        pointwise(kMultiply, sum(pointwise(kMultiply, upstream, tensor(for_queries)), inner(for_rows)),
+                  scalar(1), tensor(for_rows, kFloat));
+    Node x =
+        pointwise(kAdd, pointwise(kMultiply, matmul(queries, keys, inner()), scale), tensor({2, 1, 96, 80}));
     x = pointwise(kSubtract, x, tensor(for_rows, kFloat));
-    const Node is_seen = pointwise(kAtLeast, pointwise(kIndex, x, {}, {}, 2), pointwise(kIndex, x, {}, {}, 3));
+    const Node is_seen =
+        pointwise(kAtLeast, pointwise(kIndex, x, {}, {}, 2), pointwise(kIndex, x, {}, {}, 3));
     const Node weights = pointwise(kExp, pointwise(kSelect, x, scalar(2), {}, -1, is_seen));
     x = pointwise(kSubtract, matmul(upstream, swapped(tensor(for_keys)), inner()), dots);
     const Node slopes = pointwise(kMultiply, pointwise(kMultiply, x, weights), scale);
@@ -145,9 +160,12 @@ BOOST_AUTO_TEST_CASE(scalars_and_shapes_that_only_the_call_gives_are_checked_too
 BOOST_AUTO_TEST_CASE(a_stored_plan_shows_whether_it_ends_in_atomics) {
   const std::string kind = R"({"operation": "CUDNN_BACKEND_OPERATION_)";
   const std::string sum = kind + R"(REDUCTION_DESCRIPTOR", "X": "1"})";
-  const std::string copy = kind + R"(POINTWISE_DESCRIPTOR", "pointwiseMode": "CUDNN_POINTWISE_IDENTITY", "X": "2", "Y": "1"})";
-  std::string start = R"({"operationGraph": {"finalizeMode": "SDPA_BWD", "tensors": [{"name": "1", "dataType": "CUDNN_DATA_HALF"},
-      {"name": "2", "dataType": "CUDNN_DATA_FLOAT"}], "nodes": [)" + sum;
+  const std::string copy =
+      kind + R"(POINTWISE_DESCRIPTOR", "pointwiseMode": "CUDNN_POINTWISE_IDENTITY", "X": "2", "Y": "1"})";
+  std::string start =
+      R"({"operationGraph": {"finalizeMode": "SDPA_BWD", "tensors": [{"name": "1", "dataType": "CUDNN_DATA_HALF"},
+      {"name": "2", "dataType": "CUDNN_DATA_FLOAT"}], "nodes": [)" +
+      sum;
   for (int i = 0; i < 5; ++i) start += "," + kind + R"(MATMUL_DESCRIPTOR", "matB": "1", "matC": "2"})";
   const auto ordered = stored_attention_gradient(start + "]}}");
   BOOST_TEST((is_attention_gradient(ordered) && !atomic_ending_of(ordered)));

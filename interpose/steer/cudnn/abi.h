@@ -19,7 +19,14 @@ inline constexpr Status kInternalError = 4000;
 // NOLINTBEGIN(performance-enum-size): these are C enums, as wide as an int.
 enum DataType : int { kFloat = 0, kDouble = 1, kHalf = 2, kInt32 = 4, kBfloat16 = 9, kInt64 = 10 };
 enum Format : int { kChannelsFirst = 0, kChannelsLast = 1 };
-enum DescriptorType : int { kEngine = 2, kEngineConfig = 3, kKnobChoice = 7, kVariantPack = 16, kMatmulOptions = 18, kMatmul = 19 };
+enum DescriptorType : int {
+  kEngine = 2,
+  kEngineConfig = 3,
+  kKnobChoice = 7,
+  kVariantPack = 16,
+  kMatmulOptions = 18,
+  kMatmul = 19
+};
 
 enum ValueType : int {
   kTypeDataType = 1,

@@ -18,7 +18,7 @@ namespace detshim::cudnn {
 struct SteeredAttention {
   std::optional<AttentionGraph> graph{};
   std::optional<Library::Owned> ordered_product{};  // if the program did not ask for those itself
-  std::int64_t accumulator_id = 0;  // which the graph then lacks
+  std::int64_t accumulator_id = 0;                  // which the graph then lacks
   std::string failure{};
 };
 
@@ -35,8 +35,8 @@ Library::Owned ordered_product(const Library& library, const AtomicEnding& endin
   const auto& scores = (*ending.product->child(kMatmulA))[kTensorDimensions].integers;
   const double gibibytes = std::accumulate(scores.begin(), scores.end(), 2.0, std::multiplies()) / (1 << 30);
   if (gibibytes > kMostWorkspaceGiB) {
-    throw Declined(formatted("cuDNN's deterministic kernels would need {:.0f} GiB, and the limit is {}", gibibytes,
-                             kMostWorkspaceGiB));
+    throw Declined(formatted("cuDNN's deterministic kernels would need {:.0f} GiB, and the limit is {}",
+                             gibibytes, kMostWorkspaceGiB));
   }
   // The front end has destroyed its own by now.
   const auto kind = ending.product->child(kMatmulKind);
@@ -44,13 +44,15 @@ Library::Owned ordered_product(const Library& library, const AtomicEnding& endin
   expect_only(*kind, {kMatmulPrecision});
   const auto precision = static_cast<DataType>(kind->integer(kMatmulPrecision, kFloat));
   const auto options = library.create(kMatmulOptions);
-  check(library.set_attribute(options.get(), kMatmulPrecision, kTypeDataType, 1, &precision), "describe a product");
+  check(library.set_attribute(options.get(), kMatmulPrecision, kTypeDataType, 1, &precision),
+        "describe a product");
   check(library.finalize(options.get()), "describe a product");
 
   auto product = library.create(kMatmul);
   for (const auto& [name, value] : ending.product->attributes) {
     const auto tensor = name == kMatmulC ? ending.copy->child(kPointwiseY) : ending.product->child(name);
-    expect(name == kMatmulKind || (tensor && find_record(tensor->descriptor) == tensor), "its last product's tensors any more");
+    expect(name == kMatmulKind || (tensor && find_record(tensor->descriptor) == tensor),
+           "its last product's tensors any more");
     Descriptor given = name == kMatmulKind ? options.get() : tensor->descriptor;
     check(library.set_attribute(product.get(), static_cast<Attribute>(name), kTypeDescriptor, 1,
                                 static_cast<const void*>(&given)),
@@ -68,7 +70,8 @@ SteeredAttention steer(const Library& library, std::span<const std::shared_ptr<R
     expect(can_run(graph.shape(), kHopper), "sizes and strides that detshim's kernel takes");
     return {graph};
   } catch (const Declined& declined) {
-    log(LogLevel::debug, formatted("attention is left to cuDNN's deterministic kernels: {}", declined.what()));
+    log(LogLevel::debug,
+        formatted("attention is left to cuDNN's deterministic kernels: {}", declined.what()));
   }
   try {
     steered.ordered_product = ordered_product(library, ending);
@@ -81,7 +84,10 @@ SteeredAttention steer(const Library& library, std::span<const std::shared_ptr<R
 
 // cuDNN refuses a tensor that its plan does not have.
 Bindings without(Bindings data, std::int64_t id) {
-  if (data.says_more) throw std::runtime_error("attention's deterministic plan cannot take other shapes than its graph's; use DETSHIM_DISABLE=cudnn.attention");
+  if (data.says_more)
+    throw std::runtime_error(
+        "attention's deterministic plan cannot take other shapes than its graph's; use "
+        "DETSHIM_DISABLE=cudnn.attention");
   const auto place = std::ranges::find(data.ids, id) - data.ids.begin();
   if (place >= std::ssize(data.ids) || place >= std::ssize(data.pointers)) return data;
   data.ids.erase(data.ids.begin() + place);
@@ -104,8 +110,10 @@ Status set_operations(SetAttribute real, Record& graph, std::span<const Descript
   const auto& records = graph[kGraphOperations].records;
   const auto ending = atomic_ending_of(records);
   graph.attention = nullptr;
-  if (is_attention_gradient(records) && fixes_attention() && Library::of(real).version() >= kOldestForAttention) {
-    graph.attention = std::make_shared<SteeredAttention>(ending ? steer(Library::of(real), records, *ending) : SteeredAttention{});
+  if (is_attention_gradient(records) && fixes_attention() &&
+      Library::of(real).version() >= kOldestForAttention) {
+    graph.attention = std::make_shared<SteeredAttention>(ending ? steer(Library::of(real), records, *ending)
+                                                                : SteeredAttention{});
     if (const auto& product = graph.attention->ordered_product; product && settings().mode != Mode::audit) {
       std::erase(given, ending->copy->descriptor);
       std::ranges::replace(given, ending->product->descriptor, product->get());
@@ -117,7 +125,8 @@ Status set_operations(SetAttribute real, Record& graph, std::span<const Descript
 
 void note_stored_plan(Record& plan, std::string_view json) {
   const auto operations = stored_attention_gradient(json);
-  const bool is_ordered = is_attention_gradient(operations) && !atomic_ending_of(operations) && fixes_attention();
+  const bool is_ordered =
+      is_attention_gradient(operations) && !atomic_ending_of(operations) && fixes_attention();
   plan.attention = is_ordered ? std::make_shared<SteeredAttention>() : nullptr;
 }
 
@@ -130,7 +139,8 @@ Status run_attention(Execute real, Handle handle, const Record& plan, Descriptor
   const auto original = [&] { return real(handle, plan.descriptor, pack); };
   try {
     if (!attention.failure.empty()) throw Declined(attention.failure);
-    const bool is_left = (attention.graph || attention.ordered_product) && count_if_left_alone(kCudnnAttention);
+    const bool is_left =
+        (attention.graph || attention.ordered_product) && count_if_left_alone(kCudnnAttention);
     if (is_left || !attention.graph) {
       // Their atomics only hand out tiles, or serve a gradient that this graph lacks.
       const Vouching vouching;
@@ -143,15 +153,18 @@ Status run_attention(Execute real, Handle handle, const Record& plan, Descriptor
     if (workspace_bytes(job) > 0 && !(job.workspace && plan.was_asked_for_workspace))
       throw Declined("its mask is not aligned, and its call has no workspace for a copy");
     enqueue_replacement(Library::of(real).stream_of(handle), [&job](Queue& queue) {
-      if (!can_run(job, queue.context().architecture())) throw Declined("a tensor is not aligned to 16 bytes");
+      if (!can_run(job, queue.context().architecture()))
+        throw Declined("a tensor is not aligned to 16 bytes");
       run(queue, job);
     });
     static Tally& replaced = tally(Outcome::redirected, kCudnnAttention, "detshim's own kernel");
     replaced.add();
     return kSuccess;
   } catch (const Declined& declined) {
-    tally(Outcome::not_fixed, kCudnnAttention,
-          formatted("{}; in PyTorch, avoid cuDNN's attention with torch.backends.cuda.enable_cudnn_sdp(False)", declined.what()))
+    tally(
+        Outcome::not_fixed, kCudnnAttention,
+        formatted("{}; in PyTorch, avoid cuDNN's attention with torch.backends.cuda.enable_cudnn_sdp(False)",
+                  declined.what()))
         .add();
     return original();
   }

@@ -24,8 +24,9 @@ bool is_by_value(Tensor tensor) { return tensor->integer(kTensorIsByValue, 0) !=
 
 // Of one that the program binds.
 std::int64_t bound_id(Tensor tensor) {
-  expect_only(*tensor, {kTensorAlignment, kTensorDataType, kTensorDimensions, kTensorStrides, kTensorId,
-                        kTensorIsVirtual, kTensorIsByValue, kTensorReordering, kTensorStarts, kTensorStartUnit});
+  expect_only(*tensor,
+              {kTensorAlignment, kTensorDataType, kTensorDimensions, kTensorStrides, kTensorId,
+               kTensorIsVirtual, kTensorIsByValue, kTensorReordering, kTensorStarts, kTensorStartUnit});
   expect(!is_virtual(tensor) && tensor->integer(kTensorReordering, 0) == 0, "plain tensors in memory");
   return tensor->integer(kTensorId, 0);
 }
@@ -51,7 +52,8 @@ bool is_attention_gradient(std::span<const std::shared_ptr<Record>> operations) 
       ++products;
       has_16_bits |= type_of(operand) == kHalf || type_of(operand) == kBfloat16;
     }
-    if (const Tensor terms = operation->child(kReductionX).get()) sums += graph.operation_with(kMatmulC, terms) ? 0 : 1;
+    if (const Tensor terms = operation->child(kReductionX).get())
+      sums += graph.operation_with(kMatmulC, terms) ? 0 : 1;
   }
   return products == kProducts && sums == 1 && has_16_bits;
 }
@@ -137,13 +139,16 @@ class AttentionGraph::Reader {
 
     if (query_lengths_) {
       // Without starts, the gradients of padding would have to be cleared.
-      expect(job_.query_gradient.start_stride && job_.key_gradient.start_stride && job_.value_gradient.start_stride,
+      expect(job_.query_gradient.start_stride && job_.key_gradient.start_stride &&
+                 job_.value_gradient.start_stride,
              "packed sequences");
-      expect(masks_queries_ && masks_keys_ && type_of(query_lengths_) == kInt32 && type_of(key_lengths_) == kInt32,
+      expect(masks_queries_ && masks_keys_ && type_of(query_lengths_) == kInt32 &&
+                 type_of(key_lengths_) == kInt32,
              "a mask at each sequence's end");
       result_.lengths_ids_ = {list_id(query_lengths_, batch), list_id(key_lengths_, batch)};
     } else if (!accumulator->child(kTensorStarts) && four(accumulator, kTensorDimensions) == query_sizes &&
-               four(accumulator, kTensorStrides) == Sizes{heads * query_count * job_.width, query_count * job_.width, job_.width, 1}) {
+               four(accumulator, kTensorStrides) ==
+                   Sizes{heads * query_count * job_.width, query_count * job_.width, job_.width, 1}) {
       job_.spare_floats = batch * heads * query_count * job_.width;
     }
     result_.accumulator_id_ = bound_id(accumulator);
@@ -182,8 +187,8 @@ class AttentionGraph::Reader {
     const Tensor each_head = operation->child(kMatmulC).get();
     const auto product = graph_.matmul(each_head);
     graph_.transposition(product.a);
-    expect(is_same(product.b, other) && is_same(product.rows, key_lengths_) && is_same(product.depth, query_lengths_) &&
-               !product.columns,
+    expect(is_same(product.b, other) && is_same(product.rows, key_lengths_) &&
+               is_same(product.depth, query_lengths_) && !product.columns,
            "the same tensors in each product");
     const Record* sum = graph_.operation_with(kReductionX, each_head);
     if (!sum) return each_head;
@@ -246,7 +251,9 @@ class AttentionGraph::Reader {
       read_condition(both.x);
       return read_condition(both.b);
     }
-    const PointwiseMode mode = graph_.is_from(kLess, tensor) ? kLess : graph_.is_from(kGreater, tensor) ? kGreater : kAtLeast;
+    const PointwiseMode mode = graph_.is_from(kLess, tensor)      ? kLess
+                               : graph_.is_from(kGreater, tensor) ? kGreater
+                                                                  : kAtLeast;
     const auto sides = graph_.pointwise(mode, tensor);
     Linear margin;
     margin.constant = mode == kAtLeast ? 0 : -1;
@@ -258,7 +265,8 @@ class AttentionGraph::Reader {
   Tensor read_band_mask(const Record& mask) {
     const std::int64_t mode = mask.integer(kBandComparison, -1);
     const int sign = mask.child(kBandLeft) ? -1 : 1;
-    expect((mode == kAtLeast || mode == kGreater) && !(mask.child(kBandLeft) && mask.child(kBandRight)), "a band");
+    expect((mode == kAtLeast || mode == kGreater) && !(mask.child(kBandLeft) && mask.child(kBandRight)),
+           "a band");
     Linear margin{sign, -sign, 0, 0, mode == kAtLeast ? 0 : -1, {}};
     add(margin, mask.child(kBandKeyLengths).get(), sign);
     add(margin, mask.child(kBandQueryLengths).get(), -sign);
@@ -289,12 +297,14 @@ class AttentionGraph::Reader {
   void read_sizes(Tensor queries, Tensor transposed_values) {
     const auto small = [](Tensor tensor) {
       const Sizes sizes = four(tensor, kTensorDimensions);
-      expect(std::ranges::all_of(sizes, [](std::int64_t size) { return size > 0 && size < kUnbounded; }), "small sizes");
+      expect(std::ranges::all_of(sizes, [](std::int64_t size) { return size > 0 && size < kUnbounded; }),
+             "small sizes");
       return std::array{int(sizes[0]), int(sizes[1]), int(sizes[2]), int(sizes[3])};
     };
     int key_heads = 0;
     std::tie(job_.batch, job_.heads, job_.query_lengths.most, job_.width) = std::tuple_cat(small(queries));
-    std::tie(std::ignore, key_heads, job_.value_width, job_.key_lengths.most) = std::tuple_cat(small(transposed_values));
+    std::tie(std::ignore, key_heads, job_.value_width, job_.key_lengths.most) =
+        std::tuple_cat(small(transposed_values));
     expect(job_.heads % key_heads == 0, "whole groups of heads");
     expect(type_of(queries) == kHalf || type_of(queries) == kBfloat16, "a 16-bit type");
     job_.group = job_.summed_heads = job_.heads / key_heads;
@@ -306,7 +316,8 @@ class AttentionGraph::Reader {
     Sizes sizes = four(tensor, kTensorDimensions);
     Sizes strides = four(tensor, kTensorStrides);
     if (is_transposed) std::swap(sizes[2], sizes[3]), std::swap(strides[2], strides[3]);
-    expect(sizes == expected && type_of(tensor) == type && !is_by_value(tensor) && (strides[3] == 1 || sizes[3] == 1),
+    expect(sizes == expected && type_of(tensor) == type && !is_by_value(tensor) &&
+               (strides[3] == 1 || sizes[3] == 1),
            "tensors that fit together");
     const auto stride = [&](int axis) { return sizes[axis] == 1 ? 0 : strides[axis]; };
     attention_grad::Rows& rows = job_.*member = {nullptr, stride(0), stride(1), stride(2)};
@@ -325,11 +336,13 @@ class AttentionGraph::Reader {
   Job& job_;
   std::span<const std::shared_ptr<Record>> operations_;
   OperationGraph graph_;
-  Tensor query_lengths_ = nullptr, key_lengths_ = nullptr, scale_ = nullptr, log_sums_ = nullptr, bias_ = nullptr;
+  Tensor query_lengths_ = nullptr, key_lengths_ = nullptr, scale_ = nullptr, log_sums_ = nullptr,
+         bias_ = nullptr;
   bool masks_queries_ = false, masks_keys_ = false;
 };
 
-AttentionGraph::AttentionGraph(std::span<const std::shared_ptr<Record>> operations, const AtomicEnding& ending) {
+AttentionGraph::AttentionGraph(std::span<const std::shared_ptr<Record>> operations,
+                               const AtomicEnding& ending) {
   Reader(*this, operations).read(ending);
 }
 
@@ -341,7 +354,8 @@ Job AttentionGraph::bind(const Bindings& data) const {
   };
   const auto value = [&](const Scalar& scalar) -> double {
     const void* place = bound(scalar.id);
-    return scalar.is_integer ? double(*static_cast<const int*>(place)) : double(*static_cast<const float*>(place));
+    return scalar.is_integer ? double(*static_cast<const int*>(place))
+                             : double(*static_cast<const float*>(place));
   };
   Job job = shape_;
   for (const auto& [rows, id, starts_id] : places_) {
@@ -356,7 +370,8 @@ Job AttentionGraph::bind(const Bindings& data) const {
   }
   if (scale_) job.scale = static_cast<float>(value(*scale_));
   expect(value(one_) == 1, "unscaled dots");
-  for (const Scalar& fill : fills_) expect(value(fill) <= std::numeric_limits<float>::lowest(), "masks that hide");
+  for (const Scalar& fill : fills_)
+    expect(value(fill) <= std::numeric_limits<float>::lowest(), "masks that hide");
   for (const Limit& limit : limits_) {
     double reach = limit.constant;
     for (const Scalar& scalar : limit.scalars) reach += scalar.factor * value(scalar);

@@ -27,7 +27,8 @@ void expect(bool is_so, const char* what) {
 
 void expect_only(const Record& record, std::initializer_list<Attribute> attributes) {
   for (const auto& [name, value] : record.attributes) {
-    if (std::ranges::count(attributes, name) == 0) throw Declined(formatted("the graph sets attribute {}", name));
+    if (std::ranges::count(attributes, name) == 0)
+      throw Declined(formatted("the graph sets attribute {}", name));
   }
 }
 
@@ -36,8 +37,9 @@ bool is_same(Tensor one, Tensor other) {
 }
 
 const Record* OperationGraph::operation_with(Attribute role, Tensor tensor) const {
-  const auto found = std::ranges::find_if(
-      operations_, [&](const auto& operation) { return tensor && is_same(operation->child(role).get(), tensor); });
+  const auto found = std::ranges::find_if(operations_, [&](const auto& operation) {
+    return tensor && is_same(operation->child(role).get(), tensor);
+  });
   return found == operations_.end() ? nullptr : found->get();
 }
 
@@ -46,16 +48,19 @@ bool OperationGraph::is_from(PointwiseMode mode, Tensor y) const {
   return operation && needed(*operation, kPointwiseKind)->integer(kPointwiseMode, -1) == mode;
 }
 
-const Record& OperationGraph::writer(Attribute output, Tensor tensor, std::initializer_list<Attribute> inputs) {
+const Record& OperationGraph::writer(Attribute output, Tensor tensor,
+                                     std::initializer_list<Attribute> inputs) {
   const Record* operation = operation_with(output, tensor);
-  if (!operation) throw Declined(formatted("the graph does not have an operation with attribute {} there", int{output}));
+  if (!operation)
+    throw Declined(formatted("the graph does not have an operation with attribute {} there", int{output}));
   expect_only(*operation, inputs);
   understood_.insert(operation);
   return *operation;
 }
 
 OperationGraph::Operands OperationGraph::pointwise(PointwiseMode mode, Tensor y) {
-  if (!is_from(mode, y)) throw Declined(formatted("the graph does not have pointwise operation {} there", int{mode}));
+  if (!is_from(mode, y))
+    throw Declined(formatted("the graph does not have pointwise operation {} there", int{mode}));
   const Record& operation = writer(kPointwiseY, y,
                                    {kPointwiseKind, kPointwiseX, kPointwiseB, kPointwiseY, kPointwiseAlpha,
                                     kPointwiseBeta, kPointwiseCondition});
@@ -68,8 +73,8 @@ OperationGraph::Operands OperationGraph::pointwise(PointwiseMode mode, Tensor y)
 }
 
 OperationGraph::Product OperationGraph::matmul(Tensor c) {
-  const Record& operation =
-      writer(kMatmulC, c, {kMatmulA, kMatmulB, kMatmulC, kMatmulKind, kMatmulRows, kMatmulColumns, kMatmulDepth});
+  const Record& operation = writer(
+      kMatmulC, c, {kMatmulA, kMatmulB, kMatmulC, kMatmulKind, kMatmulRows, kMatmulColumns, kMatmulDepth});
   return {needed(operation, kMatmulA), needed(operation, kMatmulB), operation.child(kMatmulRows).get(),
           operation.child(kMatmulColumns).get(), operation.child(kMatmulDepth).get()};
 }
@@ -80,7 +85,8 @@ Tensor OperationGraph::transposition(Tensor y) {
   expect(operation.integer(kReshapeMode, 0) == 0 && is_virtual(y), "a view");
   const auto& sizes = (*y)[kTensorDimensions].integers;
   const auto& strides = (*y)[kTensorStrides].integers;
-  expect(sizes == with_last_two_swapped((*x)[kTensorDimensions].integers) && strides.size() == 4, "a transposition");
+  expect(sizes == with_last_two_swapped((*x)[kTensorDimensions].integers) && strides.size() == 4,
+         "a transposition");
   // A virtual result's own strides are arbitrary: the front end takes them from any operand.
   expect(is_virtual(x) ? strides[2] == 1 && strides[3] == sizes[2]
                        : strides == with_last_two_swapped((*x)[kTensorStrides].integers),
@@ -96,8 +102,8 @@ Tensor OperationGraph::sum(Tensor y) {
 
 const Record& OperationGraph::band_mask(Tensor y) {
   const Record& operation = writer(kBandY, y,
-                                   {kBandX, kBandKeyLengths, kBandQueryLengths, kBandLeft, kBandRight, kBandFill,
-                                    kBandY, kBandComparison});
+                                   {kBandX, kBandKeyLengths, kBandQueryLengths, kBandLeft, kBandRight,
+                                    kBandFill, kBandY, kBandComparison});
   needed(operation, kBandX);
   needed(operation, kBandFill);
   return operation;

@@ -17,14 +17,17 @@ std::vector<std::shared_ptr<Record>> operations_in(const nlohmann::ordered_json&
   std::vector<std::shared_ptr<Record>> operations;
   for (const auto& node : graph.at("nodes")) {
     Record& operation = *operations.emplace_back(std::make_shared<Record>());
-    const auto take = [&](Attribute role, const char* key) { operation.attributes[role].records = {tensors.at(node.at(key))}; };
+    const auto take = [&](Attribute role, const char* key) {
+      operation.attributes[role].records = {tensors.at(node.at(key))};
+    };
     const std::string kind = node.at("operation");
     if (kind == "CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR") {
       take(kMatmulB, "matB");
       take(kMatmulC, "matC");
     } else if (kind == "CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR") {
       take(kReductionX, "X");
-    } else if (kind == "CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR" && node.at("pointwiseMode") == "CUDNN_POINTWISE_IDENTITY") {
+    } else if (kind == "CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR" &&
+               node.at("pointwiseMode") == "CUDNN_POINTWISE_IDENTITY") {
       take(kPointwiseX, "X");
       take(kPointwiseY, "Y");
       const auto options = std::make_shared<Record>();

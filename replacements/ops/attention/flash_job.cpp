@@ -13,7 +13,8 @@ std::optional<attention_grad::Job> flash_job(const Arguments& arguments) {
   const auto size = [&](const char* name) { return arguments.small_count(name); };
   const auto* starts = static_cast<const int*>(arguments.pointer("starts"));
   const auto* key_starts = static_cast<const int*>(arguments.pointer("key_starts"));
-  const auto rows = [&](const char* name, const int* own_starts, std::int64_t batch, std::int64_t row, std::int64_t head) {
+  const auto rows = [&](const char* name, const int* own_starts, std::int64_t batch, std::int64_t row,
+                        std::int64_t head) {
     return Rows{arguments.pointer(name), own_starts ? 0 : batch, head, row, own_starts, row};
   };
   // Each list has the stride for the queries, the keys and the values.
@@ -51,11 +52,13 @@ std::optional<attention_grad::Job> flash_job(const Arguments& arguments) {
   const std::int64_t heads = job.heads;
   const std::int64_t padded = size("padded_query_count");
   const std::int64_t row = heads * size("padded_width");
-  job.query_gradient = {arguments.pointer("out"), (starts ? kHeldRows : padded) * row, row / heads, row, starts, row};
+  job.query_gradient = {
+      arguments.pointer("out"), (starts ? kHeldRows : padded) * row, row / heads, row, starts, row};
   if (starts && arguments.flag("packs_log_sums")) {
     const std::int64_t total = size("total_queries");
     job.log_sums = rows("log_sums", starts, 0, 1, total);
-    job.dots = {arguments.pointer("dots"), kHeldRows, total + std::int64_t{kHeldRows} * job.batch, 1, starts, 1};
+    job.dots = {
+        arguments.pointer("dots"), kHeldRows, total + std::int64_t{kHeldRows} * job.batch, 1, starts, 1};
   } else if (!arguments.flag("packs_log_sums")) {
     job.log_sums = rows("log_sums", nullptr, heads * job.query_lengths.most, 1, job.query_lengths.most);
     job.dots = rows("dots", nullptr, heads * padded, 1, padded);

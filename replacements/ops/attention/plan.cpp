@@ -1,7 +1,7 @@
-// Attention's gradient, by PyTorch's own kernel where detshim's does not apply. The original's blocks share out the keys, and race to add to the queries' gradient.
-// One block for each head does not race, but few heads do not fill the GPU. Then several blocks each make a
-// partial sum. Whatever is unusual, or fails a check of the layout, gets one block, for which no layout is
-// needed.
+// Attention's gradient, by PyTorch's own kernel where detshim's does not apply. The original's blocks share
+// out the keys, and race to add to the queries' gradient. One block for each head does not race, but few
+// heads do not fill the GPU. Then several blocks each make a partial sum. Whatever is unusual, or fails a
+// check of the layout, gets one block, for which no layout is needed.
 #include "replacements/ops/attention/op.h"
 
 #include <algorithm>
@@ -106,7 +106,8 @@ Plan plan_flash_in_parts(const Arguments& arguments) {
     if (count < 2) return rerun(queue, arguments, {{1, grid[1], grid[2]}});
     const auto partials = queue.scratch(count * floats * kFloatBytes);
     // Fewer blocks would give other bits.
-    if (!partials) throw Declined("scratch is too small, or other streams or graphs hold it; raise DETSHIM_SCRATCH");
+    if (!partials)
+      throw Declined("scratch is too small, or other streams or graphs hold it; raise DETSHIM_SCRATCH");
     queue.zero(partials.data(), count * floats * kFloatBytes);
     rerun(
         queue, arguments,
@@ -126,7 +127,8 @@ Plan plan_flash_attention_grad(const Arguments& arguments) {
   if (!job || std::cmp_not_equal(job->batch, grid[1]) || std::cmp_not_equal(job->heads, grid[2]))
     return plan_flash_in_parts(arguments);
   return {{}, [=](Queue& queue) {
-            if (!can_run(*job, queue.context().architecture())) return plan_flash_in_parts(arguments).enqueue(queue);
+            if (!can_run(*job, queue.context().architecture()))
+              return plan_flash_in_parts(arguments).enqueue(queue);
             run(queue, *job);
           }};
 }
