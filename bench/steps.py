@@ -14,7 +14,6 @@ from bench.configurations import (
     judge_worst,
     running,
     time_rounds,
-    verdict,
     warm_up,
 )
 from bench.tables import Row, Table, quotient, ratio

@@ -26,8 +26,9 @@ bool can_be_mapped(const Rows& rows, int batch, int heads, int length) {
 }
 
 // What lies beyond a size reads as 0.
-CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes,
+CUtensorMap map_of(void* start, const std::array<std::int64_t, 5>& sizes,
                    const std::array<std::int64_t, 4>& strides, unsigned rows_in_box) {
+  const auto counts = std::bit_cast<std::array<cuuint64_t, 5>>(sizes);
   std::array<cuuint64_t, 4> bytes{};
   std::ranges::transform(strides, bytes.begin(), [](std::int64_t stride) {
     return kElementBytes * (stride ? stride : kShiftElements);
@@ -35,10 +36,10 @@ CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes,
   const std::array<cuuint32_t, 5> box{kBox, rows_in_box, 1, 1, 1};
   const std::array<cuuint32_t, 5> steps{1, 1, 1, 1, 1};
   CUtensorMap map{};
-  check(driver().TensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(), start, sizes.data(),
-                                      bytes.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                      CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                                      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+  check(driver().TensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(), start,
+                                      counts.data(), bytes.data(), box.data(), steps.data(),
+                                      CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a tensor for bulk copies");
   return map;
 }
@@ -46,7 +47,7 @@ CUtensorMap map_of(void* start, const std::array<cuuint64_t, 5>& sizes,
 // No copy may read past a packed sequence, where there may be anything. So a sequence is the last of the
 // map's kMappedRows rows, and the fourth axis shifts their end to its own. The fifth takes those rows off
 // again, by wrapping around 2^64: a map that starts before its tensor faults.
-CUtensorMap rows_map(const Rows& rows, unsigned width, unsigned heads) {
+CUtensorMap rows_map(const Rows& rows, int width, int heads) {
   const std::int64_t row = rows.row_stride ? rows.row_stride : kShiftElements;
   constexpr std::int64_t kWrap = (std::uint64_t{1} << 63) / kMappedRows;
   return map_of(rows.data, {width, kMappedRows, heads, kShifts, kShifts},
@@ -62,8 +63,7 @@ std::array<int, 3> bias_sizes(const Job& job) {
 CUtensorMap bias_map(const Job& job) {
   const Rows& bias = job.bias;
   const auto [batch, heads, rows] = bias_sizes(job);
-  return map_of(bias.data,
-                {unsigned(job.key_lengths.most), unsigned(rows), unsigned(heads), unsigned(batch), 1},
+  return map_of(bias.data, {job.key_lengths.most, rows, heads, batch, 1},
                 {bias.row_stride, bias.head_stride, bias.batch_stride, 0}, bias.row_stride ? kBox : 1);
 }
 

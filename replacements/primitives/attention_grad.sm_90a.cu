@@ -1,5 +1,7 @@
 // A block has one warpgroup that loads, and two that each work on 64 held rows. While one of those takes
 // exponentials, the other keeps the tensor cores busy.
+#include <numbers>
+
 #include "replacements/primitives/attention_passes.cuh"
 #include "replacements/primitives/attention_tiles.cuh"
 
@@ -8,7 +10,7 @@ namespace {
 
 using namespace hopper;
 
-constexpr float kLog2E = 1.4426950408889634F;
+constexpr float kLog2E = std::numbers::log2e_v<float>;
 constexpr int kWorkingWarps = 8;
 
 // A query's log sum, as weight() takes it, and its dot. A query that sees no key gets weights of 0.
@@ -48,7 +50,7 @@ __device__ float weight(float score, float scale, float bias, float log_sum) {
 template <class Block, bool kIsKeys>
 struct Source {
   int first_row;
-  int shifts[2];
+  int shifts[2];  // NOLINT(*-default-member-init): they follow the arguments
 
   __device__ Source(const Job& job, int batch, int length)
       : first_row(kMappedRows - length),
@@ -234,7 +236,7 @@ __device__ uint4 load_bias(const Block& block, unsigned box, int warp, int step)
 // `warp` counts from the first working one.
 template <class Block>
 __device__ void work(const Block& block, int warp) {
-  using T = typename Block::T;
+  using T = Block::T;
   constexpr bool kHoldsKeys = Block::kHoldsKeys;
   constexpr int kScores = Block::kStreamedRows / 2;
   const Job& job = block.params.job;

@@ -71,7 +71,7 @@ template <class T, int N>
 __device__ inline void pin(T (&values)[N]) {
 #pragma unroll
   for (T& value : values) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, float>) {  // NOLINT(*-branch-clone): the constraints differ
       asm volatile("" : "+f"(value)::"memory");
     } else {
       asm volatile("" : "+r"(value)::"memory");

@@ -12,7 +12,19 @@ from test_pytorch_ops import AS_GOOD_AS_BASELINE, CASES, GROUPS
 
 PROCESSES = int(os.environ.get("DETSHIM_TEST_PROCESSES", 10))
 # The others assign, scan or multiply, or are attention.
-SUMS = "index_add puts scatter_add embeddings losses counts interpolation grid_sample padding pooling vision".split()
+SUMS = [
+    "index_add",
+    "puts",
+    "scatter_add",
+    "embeddings",
+    "losses",
+    "counts",
+    "interpolation",
+    "grid_sample",
+    "padding",
+    "pooling",
+    "vision",
+]
 
 
 def without_signatures(folder):

@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary
+from harness import PRELOAD, TOLERANCE, answer, hashes, require, run_all, summary
 
 CASES = "tests/frameworks/torch_cases.py"
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}

@@ -117,7 +117,6 @@ def matmul():
 
 def train(name):
     import torch
-
     from harness import BUILD
 
     from bench import torch_models, tuned_models, tuning

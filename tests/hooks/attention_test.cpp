@@ -169,6 +169,7 @@ BOOST_AUTO_TEST_CASE(flashs_own_kernel_runs_for_whatever_detshims_does_not_compu
   for (const ArgumentChange& change : Changes{{"kept_share", std::bit_cast<std::int32_t>(0.9F)},
                                               {"cap", std::bit_cast<std::int32_t>(30.0F)},
                                               {"slopes", 16},
+                                              {"has_parts", 1},
                                               {"key_padding", 16},
                                               {"key_counts", 16},
                                               {"width", 256},

@@ -5,7 +5,8 @@
 #include <memory>
 #include <string>
 
-// What detshim looks up must not be inlined or merged.
+// What detshim looks up must not be inlined, merged or static.
+// NOLINTBEGIN(clang-diagnostic-unknown-attributes,*-member-functions-to-static)
 #define KEPT [[gnu::noipa]]
 
 namespace stream_executor {
@@ -105,3 +106,4 @@ extern "C" {
 }
 
 }  // extern "C"
+// NOLINTEND(clang-diagnostic-unknown-attributes,*-member-functions-to-static)

@@ -108,13 +108,14 @@ bool fixes_attention() {
 Status set_operations(SetAttribute real, Record& graph, std::span<const Descriptor> operations) {
   std::vector<Descriptor> given(operations.begin(), operations.end());
   const auto& records = graph[kGraphOperations].records;
-  const auto ending = atomic_ending_of(records);
   graph.attention = nullptr;
   if (is_attention_gradient(records) && fixes_attention() &&
       Library::of(real).version() >= kOldestForAttention) {
+    const auto ending = atomic_ending_of(records);
     graph.attention = std::make_shared<SteeredAttention>(ending ? steer(Library::of(real), records, *ending)
                                                                 : SteeredAttention{});
-    if (const auto& product = graph.attention->ordered_product; product && settings().mode != Mode::audit) {
+    if (const auto& product = graph.attention->ordered_product;
+        ending && product && settings().mode != Mode::audit) {
       std::erase(given, ending->copy->descriptor);
       std::ranges::replace(given, ending->product->descriptor, product->get());
     }

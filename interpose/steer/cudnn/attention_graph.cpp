@@ -299,7 +299,7 @@ class AttentionGraph::Reader {
       const Sizes sizes = four(tensor, kTensorDimensions);
       expect(std::ranges::all_of(sizes, [](std::int64_t size) { return size > 0 && size < kUnbounded; }),
              "small sizes");
-      return std::array{int(sizes[0]), int(sizes[1]), int(sizes[2]), int(sizes[3])};
+      return std::apply([](auto... size) { return std::array{static_cast<int>(size)...}; }, sizes);
     };
     int key_heads = 0;
     std::tie(job_.batch, job_.heads, job_.query_lengths.most, job_.width) = std::tuple_cat(small(queries));
@@ -354,8 +354,8 @@ Job AttentionGraph::bind(const Bindings& data) const {
   };
   const auto value = [&](const Scalar& scalar) -> double {
     const void* place = bound(scalar.id);
-    return scalar.is_integer ? double(*static_cast<const int*>(place))
-                             : double(*static_cast<const float*>(place));
+    if (scalar.is_integer) return *static_cast<const int*>(place);
+    return *static_cast<const float*>(place);
   };
   Job job = shape_;
   for (const auto& [rows, id, starts_id] : places_) {

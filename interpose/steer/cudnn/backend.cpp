@@ -89,7 +89,7 @@ Status get_workspace_size(GetAttribute real, Descriptor plan, ValueType type, st
   if (name == kGraphOperations && type == kTypeDescriptor && count > 0 && values) {
     record_attribute(descriptor, name, type, count, values);
     return set_operations(real, *make_record(descriptor),
-                          {static_cast<const Descriptor*>(values), std::size_t(count)});
+                          {static_cast<const Descriptor*>(values), static_cast<std::size_t>(count)});
   }
   const bool is_pack = is_for_a_pack(name);
   const Status status =
@@ -102,7 +102,8 @@ Status get_workspace_size(GetAttribute real, Descriptor plan, ValueType type, st
     record_attribute(descriptor, name, type, count, values);
   }
   if (name == kPlanJson)
-    note_stored_plan(*make_record(descriptor), {static_cast<const char*>(values), std::size_t(count)});
+    note_stored_plan(*make_record(descriptor),
+                     {static_cast<const char*>(values), static_cast<std::size_t>(count)});
   return status;
 }
 

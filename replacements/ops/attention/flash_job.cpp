@@ -6,9 +6,9 @@ namespace detshim {
 
 std::optional<attention_grad::Job> flash_job(const Arguments& arguments) {
   using namespace attention_grad;
-  if (!arguments.has("queries") || arguments.real("kept_share") != 1 || arguments.real("cap") != 0 ||
-      arguments.pointer("slopes") || arguments.pointer("key_padding") || arguments.pointer("key_counts") ||
-      arguments.integer("key_heads") <= 0)
+  if (!arguments.has("queries") || arguments.flag("has_parts") || arguments.real("kept_share") != 1 ||
+      arguments.real("cap") != 0 || arguments.pointer("slopes") || arguments.pointer("key_padding") ||
+      arguments.pointer("key_counts") || arguments.integer("key_heads") <= 0)
     return std::nullopt;
   const auto size = [&](const char* name) { return arguments.small_count(name); };
   const auto* starts = static_cast<const int*>(arguments.pointer("starts"));

@@ -8,7 +8,8 @@
 
 namespace detshim {
 
-// Nothing if the signature does not say enough, or the launch has dropout, ALiBi or the like.
+// Nothing if the signature does not say enough, or the launch is deterministic already, or has dropout, ALiBi
+// or the like.
 std::optional<attention_grad::Job> flash_job(const Arguments& arguments);
 
 }  // namespace detshim
