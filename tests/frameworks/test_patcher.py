@@ -1,4 +1,4 @@
-"""PyTorch's own atomic kernels, with no signature, through the patcher."""
+"""Atomic kernels with no signature and no PTX, through the patcher."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, ROOT, answer, hashes, require, run, run_all
+from harness import BUILD, PRELOAD, ROOT, TOLERANCE, answer, hashes, require, run, run_all
 from test_pytorch_ops import AS_GOOD_AS_BASELINE, CASES, GROUPS
 
 PROCESSES = int(os.environ.get("DETSHIM_TEST_PROCESSES", 10))
@@ -65,3 +65,32 @@ class PyTorch(unittest.TestCase):
         print(*(f"{count:5} {reason}" for reason, count in left.most_common()), sep="\n")
         self.assertGreater(varying, fixed / 4)
         self.assertGreaterEqual(fixed, 9 * left.total())
+
+
+class Strict(unittest.TestCase):
+    def check(self, package, job):
+        require(package)
+        arguments = ["tests/frameworks/patcher_jobs.py", job]
+        # causal-conv1d would be steered to a path with no atomics.
+        strict = {**PRELOAD, "DETSHIM_MODE": "strict", "CAUSAL_CONV1D_DETERMINISTIC": "0"}
+        patching = [(arguments, {**strict, "DETSHIM_PATCH": "1"})] * PROCESSES
+        # The first stops, which shows that nothing else fixes them.
+        _, *results = run_all([(arguments, strict, 86), (arguments, {}), *patching])
+        baseline, *fixed = map(answer, results)
+        for name, case in fixed[0].items():
+            with self.subTest(name):
+                self.assertGreater(len(hashes([baseline], name)), 1)
+                self.assertEqual(len(hashes(fixed, name)), 1)
+                self.assertLess(case["error"], TOLERANCE[case["dtype"]])
+
+    def test_pytorchs_complex_sums(self):
+        self.check("torch", "pytorch")
+
+    def test_a_hash_grids_gradient_in_pairs_of_halves(self):
+        self.check("cupy", "hash_grid")
+
+    def test_pytorch_scatter(self):
+        self.check("torch_scatter", "torch_scatter")
+
+    def test_causal_conv1d(self):
+        self.check("causal_conv1d", "causal_conv1d")
