@@ -67,7 +67,7 @@ detshim_list_ops("${PROJECT_BINARY_DIR}/specs.cpp" "${PROJECT_BINARY_DIR}/planne
 
 # What needs no GPU, and serves the command too.
 add_library(detshim_core STATIC)
-detshim_folders(detshim_core base gpu_code kernel_db formats rewrite/analysis)
+detshim_folders(detshim_core base gpu_code kernel_db formats rewrite/analysis rewrite/sass)
 target_link_libraries(detshim_core PUBLIC detshim_common "${LZ4_ARCHIVE}" "${ZSTD_ARCHIVE}"
   PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(detshim_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
@@ -81,8 +81,7 @@ set_source_files_properties(base/architectures.cpp PROPERTIES COMPILE_DEFINITION
 
 # What runs on the GPU, and its host code.
 add_library(detshim_remedies STATIC)
-detshim_folders(detshim_remedies runtime replacements/primitives rewrite/accumulate rewrite/launch rewrite/ptx
-  rewrite/sass)
+detshim_folders(detshim_remedies runtime replacements/primitives rewrite/accumulate rewrite/launch rewrite/ptx)
 file(GLOB ops CONFIGURE_DEPENDS replacements/shared/*.cpp replacements/ops/*/*.cpp)
 detshim_unit(detshim_remedies ops ${ops} "${PROJECT_BINARY_DIR}/planners.cpp")
 target_link_libraries(detshim_remedies PUBLIC detshim_core)
@@ -106,6 +105,10 @@ detshim_embed(detshim_device_code runtime/kernel_images.h kernel_images ${fatbin
 detshim_embed(detshim_device_code runtime/kernel_images.h injected_code "${PROJECT_BINARY_DIR}/injected.ptx")
 target_link_libraries(detshim_remedies INTERFACE detshim_device_code)
 set_target_properties(detshim_core detshim_remedies detshim_device_code PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+# The rows of rewrite/sass/generation.h.
+set(patched_architectures 80 86 89 90)
+list(TRANSFORM patched_architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0" OUTPUT_VARIABLE patched_targets)
 
 add_subdirectory(interpose)
 add_subdirectory(cli)

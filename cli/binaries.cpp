@@ -20,9 +20,11 @@
 #include "gpu_code/cubin.h"
 #include "gpu_code/elf_sections.h"
 #include "gpu_code/image.h"
+#include "gpu_code/nvidias_libraries.h"
 #include "gpu_code/ptx_scan.h"
 #include "kernel_db/releases.h"
 #include "rewrite/analysis/planner.h"
+#include "rewrite/sass/patcher.h"
 
 namespace detshim::cli {
 namespace {
@@ -121,16 +123,37 @@ void in_parallel(std::size_t count, const Work& work) {
   }
 }
 
-void try_rewriting(Bytes image, std::optional<int> architecture, const std::vector<KernelInFile*>& kernels) {
+ptx::Scope scope_of(const KernelInFile& kernel) {
+  return kernel.match.signature ? ptx::Scope::vouched : ptx::Scope::unknown;
+}
+
+// Returns those that have no PTX.
+std::vector<KernelInFile*> try_rewriting(Bytes image, std::optional<int> architecture, const std::vector<KernelInFile*>& kernels) {
+  std::vector<KernelInFile*> without_ptx = kernels;
   for (const std::string& text : ptx_of(image, architecture)) {
     const ptx::Module module(text);
     for (KernelInFile* kernel : kernels) {
+      if (const ptx::Item* item = module.find(kernel->symbol); item && item->body) std::erase(without_ptx, kernel);
       try {
-        const auto scope = kernel->match.signature ? ptx::Scope::vouched : ptx::Scope::unknown;
-        if (!ptx::plan_deferral(module, kernel->symbol, scope).changes.empty()) kernel->is_rewritable = true;
+        if (!ptx::plan_deferral(module, kernel->symbol, scope_of(*kernel)).changes.empty()) kernel->is_rewritable = true;
       } catch (const Declined&) {
         continue;
       }
+    }
+  }
+  return without_ptx;
+}
+
+void try_patching(Bytes image, int architecture, const std::vector<KernelInFile*>& kernels) {
+  const std::string cubin = kernels.empty() ? "" : cubin_of(image, architecture);
+  for (KernelInFile* kernel : kernels) {
+    if (cubin.empty() || family_of(kernel->symbol).starts_with("nccl")) continue;
+    try {
+      const sass::Patcher patcher(cubin, kernel->symbol, scope_of(*kernel));
+      // Some kernels are declined only when their code is written.
+      kernel->is_rewritable = !patcher.plan().changes.empty() && !patcher.emit(false).tested.plain.empty();
+    } catch (const Declined&) {
+      continue;
     }
   }
 }
@@ -150,7 +173,7 @@ void mark_other_releases(std::span<KernelInFile> kernels) {
 }
 
 void scan_file(const Database& database, const std::string& path, bool must_be_code,
-               std::optional<int> architecture, std::vector<KernelInFile>& kernels,
+               std::optional<int> architecture, bool patches, std::vector<KernelInFile>& kernels,
                std::set<std::string>& errors) {
   const MappedFile file(path);
   if (must_be_code && is_saved_scan(file.bytes())) {
@@ -218,8 +241,12 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     if (kernel.lacks_remedy() && kernel.match.remedy != Remedy::report)
       left[first_images.at(kernel.symbol)].push_back(&kernel);
   }
+  patches = patches && !is_nvidias_library(fs::path(path).filename().string()) &&
+            !has_nvidias_mark(file.bytes());
   for_each_image([&](std::size_t index) {
-    if (!left[index].empty()) try_rewriting((*images)[index], architecture, left[index]);
+    if (left[index].empty()) return;
+    const auto without_ptx = try_rewriting((*images)[index], architecture, left[index]);
+    if (patches && architecture) try_patching((*images)[index], *architecture, without_ptx);
   });
 }
 
@@ -240,7 +267,7 @@ void list_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector<s
 }  // namespace
 
 Survey survey(const Database& database, const std::vector<std::string>& paths,
-              std::optional<int> architecture) {
+              std::optional<int> architecture, bool patches) {
   Survey result;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
@@ -251,7 +278,7 @@ Survey survey(const Database& database, const std::vector<std::string>& paths,
     for (const std::string& file : files) {
       std::set<std::string> errors;
       try {
-        scan_file(database, file, !is_folder, architecture, result.kernels, errors);
+        scan_file(database, file, !is_folder, architecture, patches, result.kernels, errors);
       } catch (const fs::filesystem_error& error) {
         errors.insert(error.code() == std::errc::not_supported ? "it is not a regular file"
                                                                : error.code().message());

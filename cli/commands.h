@@ -58,6 +58,9 @@ int hunt(const InspectionOptions& options);
 
 int doctor();
 int self_test();
+// Returns kJobToldNothing if it got no further than the GPU's memory and the kernels as they are.
+int patch_test(int gpu);
+inline constexpr int kWrongSum = 4;
 
 // With no architecture's name, it takes the local GPU's.
 int scan(const Database& database, const Paths& paths, const std::string& architecture_name, bool as_json);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "base/architectures.h"
@@ -11,8 +12,11 @@
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/program_driver.h"
+#include "cli/temporary_folder.h"
 #include "formats/lock_file.h"
 #include "formats/settings.h"
+#include "rewrite/sass/clearance.h"
+#include "rewrite/sass/generation.h"
 
 namespace detshim::cli {
 namespace {
@@ -47,38 +51,42 @@ std::string examine_library() {
 }
 
 std::string examine_driver(const ProgramDriver& driver) {
-  int version = 0;
-  driver.call("cuDriverGetVersion", &version);
+  const int version = driver.version();
   if (version < kOldestDriver) throw std::runtime_error(driver_too_old(version, kOldestDriver));
   return "for CUDA " + cuda_release(version);
 }
 
 std::string examine_gpu(const ProgramDriver& driver, int index) {
   CUdevice device = 0;
-  std::array<char, 256> name{};
   driver.call("cuDeviceGet", &device, index);
-  driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+  const std::string name = driver.name_of(device);
   const int gpu = driver.architecture_of(device);
-  if (!has_code_for(gpu)) throw std::runtime_error(formatted("{}: {}", name.data(), no_code_for(gpu)));
-  return formatted("{}, sm_{}", name.data(), gpu);
+  if (!has_code_for(gpu)) throw std::runtime_error(formatted("{}: {}", name, no_code_for(gpu)));
+  return formatted("{}, sm_{}", name, gpu);
 }
 
 // In a process of its own, which gets the library as a job does. It tests the installation, not the settings.
-void run_self_test_in(const char* mode) {
+// Returns its status as waitpid gives it. With no `seconds`, it may take any time.
+int run_in_child(const std::string& option, const Environment& variables, unsigned seconds = 0) {
   const std::string preloads = preloads_with(find_library());
   std::fflush(stdout);
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start it");
   if (child == 0) {
     for (const Setting& setting : all_settings()) unsetenv(setting.variable);
-    setenv("DETSHIM_MODE", mode, 1);
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
     setenv("DETSHIM_LOG", "quiet", 1);
-    setenv("DETSHIM_CACHE", "off", 1);
     setenv("LD_PRELOAD", preloads.c_str(), 1);
-    _exit(execute({"/proc/self/exe", "doctor", "--self-test"}));
+    alarm(seconds);
+    _exit(execute({"/proc/self/exe", "doctor", option}));
   }
   int status = 0;
   if (waitpid(child, &status, 0) < 0) throw std::system_error(errno, std::generic_category(), "lost it");
+  return status;
+}
+
+void run_self_test_in(const char* mode) {
+  const int status = run_in_child("--self-test", {{"DETSHIM_MODE", mode}, {"DETSHIM_CACHE", "off"}});
   if (WIFSIGNALED(status)) throw std::runtime_error(strsignal(WTERMSIG(status)));
   if (WEXITSTATUS(status) != 0) throw std::runtime_error("see the error above");
 }
@@ -89,7 +97,62 @@ std::string_view run_self_test() {
   return "a redirected and a rewritten sum repeat on GPU 0, and agree with float64";
 }
 
-bool passes_gpu_checks(bool has_library) {
+// Returns the outcome. The child alone gets a cache that clears the GPUs in advance.
+std::string try_patches(int gpu, const std::vector<sass::Clearance>& clearances) {
+  constexpr unsigned kSeconds = 300;
+  const TemporaryFolder folder(std::filesystem::temp_directory_path() / "detshim");
+  for (const sass::Clearance& clearance : clearances)
+    clearance.record(CodeCache(folder.path()), sass::Clearance::kPassed);
+  const int status =
+      run_in_child(formatted("--patch-test={}", gpu),
+                   {{"DETSHIM_MODE", "strict"}, {"DETSHIM_PATCH", "1"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
+  if (WIFSIGNALED(status))
+    return WTERMSIG(status) == SIGALRM ? "a patched kernel did not end" : strsignal(WTERMSIG(status));
+  switch (WEXITSTATUS(status)) {
+    case 0: return std::string(sass::Clearance::kPassed);
+    case kWrongSum: return "a sum was wrong";
+    case kJobToldNothing: throw std::runtime_error("its self-test could not start: see the error above");
+    default: return "a patched kernel was refused, or faulted";
+  }
+}
+
+std::string examine_patcher(int gpu, const std::vector<sass::Clearance>& clearances, const CodeCache& cache) {
+  const std::string outcome = try_patches(gpu, clearances);
+  const sass::Clearance& clearance = clearances[gpu];
+  clearance.record(cache, outcome);
+  if (outcome != sass::Clearance::kPassed) throw std::runtime_error("its self-test failed: " + outcome);
+  if (!clearance.obstacle(cache).empty())
+    throw std::runtime_error("its self-test passed, but jobs cannot know: DETSHIM_CACHE is off, or cannot be written");
+  return "its self-test passed: patched sums of each type are exact";
+}
+
+// Once for each model. Without DETSHIM_PATCH it only says what is known.
+bool passes_patcher_checks(const ProgramDriver& driver, int count, const Settings& settings) {
+  const CodeCache cache(settings.cache_folder);
+  std::vector<sass::Clearance> clearances;
+  clearances.reserve(count);
+  for (CUdevice gpu = 0; gpu < count; ++gpu)
+    clearances.emplace_back(driver.name_of(gpu), driver.architecture_of(gpu), driver.identity());
+  bool is_well = true;
+  for (CUdevice gpu = 0; gpu < count; ++gpu) {
+    if (std::ranges::find(clearances, clearances[gpu]) - clearances.begin() < gpu) continue;
+    const std::string subject = formatted("patcher on GPU {}", gpu);
+    const int architecture = driver.architecture_of(gpu);
+    if (std::ranges::none_of(sass::kGenerations, [&](const auto& one) { return one.runs_on(architecture); })) {
+      tell("skipped", subject, formatted("machine code for sm_{} cannot be patched", architecture));
+    } else if (settings.patch) {
+      is_well &= passes(subject, [&] { return examine_patcher(gpu, clearances, cache); });
+    } else if (clearances[gpu].outcome(cache) == sass::Clearance::kPassed) {
+      tell("ok", subject, "it is off, and its self-test has passed");
+    } else {
+      const std::string obstacle = clearances[gpu].obstacle(cache);
+      tell("skipped", subject, "it is off, and " + (obstacle.empty() ? "needs no self-test here" : obstacle));
+    }
+  }
+  return is_well;
+}
+
+bool passes_gpu_checks(bool has_library, const Settings& settings) {
   if (!dlopen(kDriverFile, RTLD_LAZY)) {
     tell("skipped", "driver and self-test", dlerror());
     return true;
@@ -108,7 +171,7 @@ bool passes_gpu_checks(bool has_library) {
   });
   for (int index = 0; index < count; ++index)
     is_well &= passes(formatted("GPU {}", index), [&] { return examine_gpu(driver, index); });
-  return is_well && has_library && passes("self-test", run_self_test);
+  return is_well && has_library && passes("self-test", run_self_test) && passes_patcher_checks(driver, count, settings);
 }
 
 }  // namespace
@@ -128,7 +191,7 @@ int doctor() {
     is_well &= passes("lock file", [&] { return "hash " + LockFile::read(settings.lock_path).hash(); });
   is_well &= passes("database", database.errors(),
                     formatted("{} signatures, hash {:016x}", database.signatures().size(), database.hash()));
-  is_well &= passes_gpu_checks(has_library);
+  is_well &= passes_gpu_checks(has_library, settings);
   return is_well && has_library ? 0 : kFoundSomething;
 }
 

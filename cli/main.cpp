@@ -88,6 +88,8 @@ int parse_and_run(int argc, char** argv) {
   bool is_self_test = false;
   CLI::App* doctor = app.add_subcommand("doctor", "Check the library, settings, driver and GPU");
   doctor->add_flag("--self-test", is_self_test)->group("");
+  std::optional<int> tested_gpu;
+  doctor->add_option("--patch-test", tested_gpu)->group("");
 
   bool as_json = false;
   InspectionOptions inspection;
@@ -176,6 +178,7 @@ int parse_and_run(int argc, char** argv) {
   if (env->parsed())
     return starting_a_job(
         [&] { return for_prolog ? env_for_task_prolog(variables) : env_for_shell(variables); });
+  if (tested_gpu) return patch_test(*tested_gpu);
   if (doctor->parsed()) return is_self_test ? self_test() : cli::doctor();
   if (report->parsed()) return cli::report(paths, ranks, tasks);
   if (check->parsed()) return db_check(signature_paths(variables), paths);

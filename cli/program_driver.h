@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <stdexcept>
 
 #include "base/driver_version.h"
@@ -31,6 +32,19 @@ class ProgramDriver {
     const char* cause = nullptr;
     try_call("cuGetErrorName", status, &cause);
     throw std::runtime_error(formatted("{} failed with {}", name, cause ? cause : "an unknown error"));
+  }
+
+  [[nodiscard]] int version() const {
+    int version = 0;
+    call("cuDriverGetVersion", &version);
+    return version;
+  }
+  [[nodiscard]] std::string identity() const { return driver_identity(dlsym(library_, "cuLinkCreate_v2"), version()); }
+
+  [[nodiscard]] std::string name_of(CUdevice device) const {
+    std::array<char, 256> name{};
+    call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+    return name.data();
   }
 
   // Such as 90.

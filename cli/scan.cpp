@@ -111,8 +111,10 @@ void print_survey(const Survey& found, std::optional<int> architecture) {
 
 int scan(const Database& database, const Paths& paths, const std::string& architecture_name, bool as_json) {
   const auto architecture = architecture_named(architecture_name);
-  const Survey found = survey(database, paths, architecture);
+  const bool patches = read_settings(environ).patch;
+  const Survey found = survey(database, paths, architecture, patches);
   (as_json ? print_scan_json : print_survey)(found, architecture);
+  if (patches && !architecture && !as_json) say("What DETSHIM_PATCH would fix is shown only for one architecture.");
   return found.errors.empty() ? 0 : kBadInput;
 }
 

@@ -72,6 +72,12 @@ const std::set<int>& visible_architectures() {
   return *all;
 }
 
+std::string driver_identity() {
+  int version = 0;
+  check(driver().DriverGetVersion(&version), "get the driver's version");
+  return driver_identity(reinterpret_cast<const void*>(driver().LinkCreate), version);
+}
+
 int architecture_of(CUdevice device) {
   int major = 0;
   int minor = 0;

@@ -117,6 +117,9 @@ int architecture_of(CUdevice device);
 // Code is loaded or compiled for all the GPUs at once, and perhaps with no context current.
 const std::set<int>& visible_architectures();
 
+// As in base/driver_version.h.
+std::string driver_identity();
+
 // Makes a context current while it lives.
 class ContextScope {
  public:

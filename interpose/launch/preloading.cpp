@@ -19,8 +19,8 @@ bool waits(const std::string& symbol, const Examination& examination) {
 
 }  // namespace
 
-const rewriter::CodeCache& code_cache() {
-  static const auto* cache = new rewriter::CodeCache(settings().cache_folder);
+const CodeCache& code_cache() {
+  static const auto* cache = new CodeCache(settings().cache_folder);
   return *cache;
 }
 

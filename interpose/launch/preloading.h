@@ -8,7 +8,7 @@
 
 namespace detshim {
 
-const rewriter::CodeCache& code_cache();
+const CodeCache& code_cache();
 
 // Gives the rewritten code, if any, of a function in the same image as an examined kernel.
 using RewrittenBeside = std::shared_ptr<const rewriter::RewrittenKernel> (*)(CUfunction, const Examination&);

@@ -9,7 +9,9 @@
 #include "interpose/launch/nvidias_code.h"
 #include "rewrite/analysis/planner.h"
 #include "rewrite/ptx/emit.h"
+#include "rewrite/sass/clearance.h"
 #include "rewrite/sass/patcher.h"
+#include "runtime/driver.h"
 
 namespace detshim {
 namespace {
@@ -29,12 +31,33 @@ Rewritten carry_out(const ptx::Deferral& plan, const Kernel& kernel, const Emit&
   return known.try_emplace(rewritten->identity(), rewritten).first->second;
 }
 
+// A verdict serves GPUs of several models, so each that could run the code must be cleared.
+void check_clearance(const sass::Generation& generation) {
+  using Obstacles = std::vector<std::pair<int, std::string>>;
+  static const auto* obstacles = [] {
+    int count = 0;
+    check(driver().DeviceGetCount(&count), "count the GPUs");
+    Obstacles found;
+    for (CUdevice device = 0; device < count; ++device) {
+      std::array<char, 256> model{};
+      check(driver().DeviceGetName(model.data(), model.size(), device), "get a GPU's name");
+      const int gpu = architecture_of(device);
+      found.emplace_back(gpu, sass::Clearance(model.data(), gpu, driver_identity()).obstacle(CodeCache(settings().cache_folder)));
+    }
+    return new Obstacles(found);
+  }();
+  for (const auto& [gpu, obstacle] : *obstacles) {
+    if (generation.runs_on(gpu) && !obstacle.empty()) throw Declined(obstacle);
+  }
+}
+
 Rewritten patch(const Kernel& kernel, const Examination& examination, ptx::Scope scope) {
   const std::string cubin = examination.cubin();
   if (cubin.empty()) throw Declined("its machine code is not at hand");
   if (holds_nvidias_library(examination.library_path))
     throw Declined("it may belong to one of NVIDIA's libraries, which are linked into its file");
   const sass::Patcher patcher(cubin, kernel.symbol, scope);
+  if (!patcher.plan().changes.empty()) check_clearance(patcher.generation());
   return carry_out(patcher.plan(), kernel, [&](bool is_verified) { return patcher.emit(is_verified); });
 }
 

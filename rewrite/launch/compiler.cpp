@@ -1,9 +1,6 @@
 #include "rewrite/launch/compiler.h"
 
-#include <dlfcn.h>
-
 #include <bit>
-#include <filesystem>
 
 #include "base/arithmetic.h"
 #include "base/declined.h"
@@ -37,18 +34,6 @@ std::string limit_if_light(CUfunction original, unsigned vector_log2, bool is_gr
   if (registers_of(original) > kForFullOccupancy - 4 || vector_log2 > 2) return "";
   const int for_held_sums = vector_log2 == 2 ? 48 : 40;
   return formatted(".maxnreg {}\n", is_grouped ? for_held_sums : kForFullOccupancy);
-}
-
-// The file's name has the driver's full version in it.
-std::string compiler_version() {
-  Dl_info library{};
-  std::error_code ignored;
-  dladdr(reinterpret_cast<const void*>(driver().LinkCreate), &library);
-  int version = 0;
-  check(driver().DriverGetVersion(&version), "get the driver's version");
-  return formatted(
-      "{} {}", version,
-      std::filesystem::canonical(library.dli_fname ? library.dli_fname : "", ignored).filename().string());
 }
 
 std::string run_compiler(std::string ptx, unsigned registers, unsigned target) {
@@ -104,7 +89,7 @@ std::string compile(const Emitted& code, const std::string& text, Form form, CUf
       replaced(text, kMoreDirectives,
                code.blocks_wait ? formatted(".maxnreg {}\n", registers)
                                 : limit_if_light(original, code.vector_log2, form == Form::grouped));
-  const std::string key = formatted("{} {} {}\n{}", compiler_version(), target, registers, ptx);
+  const std::string key = formatted("{} {} {}\n{}", driver_identity(), target, registers, ptx);
   auto cubin = cache.find(key);
   if (!cubin) cache.keep(key, cubin.emplace(run_compiler(ptx, registers, target)));
   return *cubin;

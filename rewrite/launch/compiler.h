@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "rewrite/accumulate/code_cache.h"
+#include "base/code_cache.h"
 #include "rewrite/launch/emitted.h"
 
 namespace detshim::rewriter {

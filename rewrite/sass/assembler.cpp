@@ -8,7 +8,6 @@ namespace detshim::sass {
 namespace {
 
 constexpr int kLongStall = 14;  // covers a predicate, a double, a half and a uniform register
-constexpr int kDescriptorOffset = 0x208;
 
 // The operands' form is above the opcode.
 constexpr int kRegisterForm = 0x200;
@@ -36,9 +35,9 @@ Assembler& Assembler::when(Predicate guard) {
 
 void Assembler::emit(Word word, Timing timing) {
   // A barrier takes a cycle to go up.
-  const int stall = timing == Timing::quick ? 8 : timing == Timing::slow ? kLongStall : 2;
+  const int stall = timing == Timing::quick ? 8 : timing == Timing::slow || timing == Timing::slow_and_awaited ? kLongStall : 2;
   code.push_back(with_control(with_predicate(word, 12, std::exchange(guard_, kAlways)), stall,
-                              timing == Timing::awaited ? barrier_ : kNoBarrier,
+                              timing == Timing::awaited || timing == Timing::slow_and_awaited ? barrier_ : kNoBarrier,
                               timing == Timing::read_later ? barrier_ : kNoBarrier, waits_));
   waits_ = timing >= Timing::awaited ? 1 << barrier_ : 0;
 }
@@ -81,13 +80,13 @@ void Assembler::shift_pair_right(Register to, Register pair, Value by) {
 }
 
 void Assembler::compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest,
-                        Predicate and_if) {
-  arithmetic(opcode, {0}, a, b, 0x700000 | rest, Timing::slow);
+                        Predicate and_if, Timing timing) {
+  arithmetic(opcode, {0}, a, b, 0x700000 | rest, timing);
   code.back() = with_predicate(code.back().with(81, 3, to.number), 87, and_if);
 }
 
 void Assembler::test(Predicate to, Register a, Relation relation, Value b, Predicate and_if) {
-  compare(kIsetp, to, a, b, 0x70 | static_cast<int>(relation) << 12, and_if);
+  compare(kIsetp, to, a, b, 0x70 | static_cast<int>(relation) << 12, and_if, Timing::slow);
 }
 
 void Assembler::test_pairs_equal(Predicate to, Register a, Register b, Predicate and_if) {
@@ -96,7 +95,7 @@ void Assembler::test_pairs_equal(Predicate to, Register a, Register b, Predicate
 }
 
 void Assembler::test_magnitudes(Predicate to, Register a, Relation relation, Register b, Predicate and_if) {
-  compare(kDsetp, to, a, b, 0x200 | static_cast<int>(relation) << 12, and_if);
+  compare(kDsetp, to, a, b, 0x200 | static_cast<int>(relation) << 12, and_if, timing_of_doubles());
   code.back() = code.back().with(62, 1, 1);
 }
 
@@ -115,15 +114,20 @@ void Assembler::restore_predicates(Register from, std::uint32_t mask) {
 }
 
 void Assembler::add_doubles(Register to, Register a, Register b) {
-  arithmetic(kDadd, to, a, Register{0}, b.number, Timing::slow);
+  arithmetic(kDadd, to, a, Register{0}, b.number, timing_of_doubles());
 }
 
 void Assembler::subtract_doubles(Register to, Register a, Register b) {
-  arithmetic(kDadd, to, a, Register{0}, 0x800 | b.number, Timing::slow);
+  arithmetic(kDadd, to, a, Register{0}, 0x800 | b.number, timing_of_doubles());
 }
 
 void Assembler::magnitude_of_double(Register to, Register from) {
-  arithmetic(kDadd, to, kZero, Register{0}, 0x400 | from.number, Timing::slow);
+  arithmetic(kDadd, to, kZero, Register{0}, 0x400 | from.number, timing_of_doubles());
+}
+
+void Assembler::add_bfloat_pairs(Register to, Register a, Register b) {
+  constexpr std::uint32_t kOnes = 0x3f80'3f80;
+  arithmetic(kHfma2, to, a, kOnes, 0x200000 | b.number, Timing::slow);
 }
 
 void Assembler::widen(Register to, Register from, int element, DType type) {
@@ -152,7 +156,7 @@ void Assembler::load_parameter(Register to, int offset, int bytes) {
 }
 
 void Assembler::load_descriptor() {
-  emit(made_of(kBankForm | kUldc, descriptor_, 0, kDescriptorOffset << 6, 0xa00), Timing::slow);
+  emit(made_of(kBankForm | kUldc, descriptor_, 0, generation_.descriptor_offset << 6, 0xa00), Timing::slow);
 }
 
 void Assembler::load_pair(Register to, Register address) {
@@ -172,19 +176,20 @@ void Assembler::store(Register address, int offset, Register value, int bytes) {
        Timing::read_later);
 }
 
-void Assembler::compare_and_swap_pair(Register to, Register address, Register expected_and_new) {
+void Assembler::compare_and_swap(Register to, Register address, Register expected_and_new, int bytes) {
   emit(made_of(kRegisterForm | kAtomgCas, to.number, address.number, expected_and_new.number,
-               0x1ee500 | (expected_and_new + 2).number),
+               (bytes == 8 ? 0x1ee500 : 0x1ee100) | (expected_and_new + bytes / 4).number),
        Timing::awaited);
 }
 
 void Assembler::fetch_and_add_double(Register to, Register address, Register value) {
-  emit(to_memory(kFloatAtomg, address, 0, value, 0x81effc0).with(16, 8, to.number), Timing::awaited);
+  const FloatAtomics& atomics = generation_.float_atomics;
+  emit(to_memory(atomics.global, address, 0, value, 0x81ee1c0 | atomics.code_of(DType::f64) << 9).with(16, 8, to.number), Timing::awaited);
 }
 
 void Assembler::add_to_memory(Register address, Register value, DType type) {
-  const int bits = type == DType::f16 ? 0 : type == DType::bf16 ? 3 : type == DType::f32 ? 9 : 15;
-  emit(to_memory(kFloatRed, address, 0, value, 0xc10e180 | bits << 9), Timing::read_later);
+  const FloatAtomics& atomics = generation_.float_atomics;
+  emit(to_memory(atomics.reduction, address, 0, value, 0xc10e180 | atomics.code_of(type) << 9), Timing::read_later);
 }
 
 void Assembler::add_integer_to_memory(Register address, int offset, Register value) {
@@ -221,8 +226,12 @@ int Assembler::call(Register link) {
 
 // As Decoded::distance reads it.
 void Assembler::aim(int branch, int target) {
-  const std::int64_t words = std::int64_t{target - branch - 1} * 4;
-  code[branch] = code[branch].with(16, 8, words).with(34, 30, words >> 8).with(64, 18, words >> 38);
+  std::int64_t words = std::int64_t{target - branch - 1} * 4;
+  if (generation_.splits_distances) {
+    code[branch] = code[branch].with(16, 8, words);
+    words >>= 8;
+  }
+  code[branch] = code[branch].with(34, 30, words).with(64, 18, words >> 30);
 }
 
 // The address counts from the kernel's start.

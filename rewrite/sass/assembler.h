@@ -1,4 +1,4 @@
-// The few sm_90 instructions that a patch is made of.
+// The few instructions that a patch is made of.
 //
 // The hardware checks no dependencies. So each instruction here is finished before the next one starts: it
 // stalls for longer than its unit takes, or the next one waits for its barrier.
@@ -6,8 +6,7 @@
 
 #include <vector>
 
-#include "base/dtype.h"
-#include "gpu_code/machine_word.h"
+#include "rewrite/sass/generation.h"
 
 namespace detshim::sass {
 
@@ -66,8 +65,8 @@ inline int barriers_of(Word word) {
 class Assembler {
  public:
   // `descriptor` is a pair of uniform registers that the kernel does not use.
-  Assembler(std::vector<Word> kernel, int barrier, int descriptor)
-      : code(std::move(kernel)), barrier_(barrier), descriptor_(descriptor) {}
+  Assembler(const Generation& generation, std::vector<Word> kernel, int barrier, int descriptor)
+      : code(std::move(kernel)), generation_(generation), barrier_(barrier), descriptor_(descriptor) {}
 
   [[nodiscard]] int here() const { return static_cast<int>(code.size()); }
   // These two hold for the next instruction.
@@ -98,6 +97,7 @@ class Assembler {
   void add_doubles(Register to, Register a, Register b);
   void subtract_doubles(Register to, Register a, Register b);
   void magnitude_of_double(Register to, Register from);
+  void add_bfloat_pairs(Register to, Register a, Register b);
   // `from` holds values of `type`, one after the other.
   void widen(Register to, Register from, int element, DType type);
   // A 16-bit result is in the low half, below zeros.
@@ -108,8 +108,10 @@ class Assembler {
   void load_descriptor();
   void load_pair(Register to, Register address);
   void store(Register address, int offset, Register value, int bytes);
-  void compare_and_swap_pair(Register to, Register address, Register expected_and_new);
+  void compare_and_swap(Register to, Register address, Register expected_and_new, int bytes);
   void fetch_and_add_double(Register to, Register address, Register value);
+  [[nodiscard]] bool can_add_to_memory(DType type) const {
+ return generation_.float_atomics.code_of(type) != FloatAtomics::kNone; }
   // A 16-bit type's come in pairs.
   void add_to_memory(Register address, Register value, DType type);
   void add_integer_to_memory(Register address, int offset, Register value);
@@ -133,15 +135,18 @@ class Assembler {
   std::vector<Word> code;
 
  private:
-  enum class Timing : std::uint8_t { quick, slow, awaited, read_later };
+  enum class Timing : std::uint8_t { quick, slow, awaited, slow_and_awaited, read_later };
 
+  [[nodiscard]] Timing timing_of_doubles() const {
+ return generation_.has_slow_doubles ? Timing::slow_and_awaited : Timing::slow; }
   void emit(Word word, Timing timing);
   void arithmetic(Opcode opcode, Register to, Register a, Value b, std::uint64_t rest,
                   Timing timing = Timing::quick);
-  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if);
+  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if, Timing timing);
   [[nodiscard]] Word to_memory(int opcode, Register address, int offset, Register value,
                                std::uint64_t rest) const;
 
+  const Generation& generation_;
   int barrier_;
   int descriptor_;
   Predicate guard_ = kAlways;

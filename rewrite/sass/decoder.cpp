@@ -35,8 +35,8 @@ constexpr Row kRows[] = {
     {kDfma, "DABC", "fma.f64"},        {kHadd2, "dab", "add.f16x2"},       {kHfma2, "dabc", "fma.f16x2"},
     {kHmul2, "dab", "mul.f16x2"},      {0x033, "dabx", "set.lt.f16x2"},    {kHsetp2, "pqabx", "setp.f16x2"},
     {kHfma2MmaOrIadd, "dabc", "fma.f16x2"}, {kViadd, "dab", "add.s32"},    {kF2fp, "dabc", "cvt.f16.f32"},
-    {0x040, "dabx", "min.f16x2"},      {0x045, "db", "mul.f32"},           {0x046, "dabcx", "min.s32"},
-    {0x048, "dpqabx", "min.s32"},      {kUldc, "m", "ld.const"},           {kUldcIndexed, "m", "ld.const"},
+    {0x040, "dabx", "min.f16x2"},      {0x045, "db", "mul.f32"},           {kViaddmnmx, "dabcx", "min.s32"},
+    {kVimnmx, "dpqabx", "min.s32"},      {kUldc, "m", "ld.const"},           {kUldcIndexed, "m", "ld.const"},
     {0x0bd, "dpb", "div.b32"},         {0x0bf, "db", "div.b32"},           {kR2ur, "udpa", "mov.b32"},
     {0x100, "dpb", "div.b32"},         {0x101, "db", "div.b32"},           {0x102, "pab", "setp.f32"},
     {kF2f, "wdb", "cvt"},              {0x105, "wdb", "mul.f32"},          {0x106, "wdb", "mul.f32"},
@@ -57,6 +57,7 @@ constexpr Row kRows[] = {
     {kFloatRed, "m", "red.global"},    {kAtomg, "mp", "atom.global"},      {kAtomgCas, "mp", "atom.global"},
     {0x1aa, "pA", "setp.b32"},         {0x1ab, "", ""},                    {kS2ur, "ud", "mov.b32"},
     {0x1c4, "uda", "div.b32"},         {0x14e, "D", "div.b32"},           {kBrx, "Ax", "bra"},
+    {kImnmx, "dabx", "min.s32"},       {kOldR2ur, "udpa", "mov.b32"},
 };
 // clang-format on
 
@@ -71,11 +72,12 @@ Declined not_understood(Word word) {
 
 class Reader {
  public:
-  explicit Reader(Decoded& into) : out_(into), word_(into.word) {
+  Reader(Decoded& into, const Generation& generation) : out_(into), word_(into.word), generation_(generation) {
     const bool is_twin = std::ranges::count(kUniformTwins, word_.opcode()) > 0;
     out_.opcode = word_.opcode() - (is_twin || word_.opcode() == kUniformVote ? 0x80 : 0);
     const Row* row = std::ranges::find(kRows, out_.opcode, &Row::opcode);
-    if (row == std::end(kRows)) throw not_understood(word_);
+    if (row == std::end(kRows) || std::ranges::count(generation.lacks, out_.opcode) > 0) throw not_understood(word_);
+    if (out_.opcode == kOldR2ur) out_.opcode = kR2ur;
     operands_ = row->operands;
     out_.ptx = row->ptx;
     is_uniform_ = is_twin || (out_.opcode >= kUldc && out_.opcode < kR2ur);
@@ -89,6 +91,9 @@ class Reader {
       out_.guard = {first_predicate(is_uniform_ || out_.opcode == kS2ur) + guard, word_.bits(15, 1) != 0};
     has('m') ? read_access() : read_arithmetic();
     read_predicates();
+    // It counts words of four bytes from the next instruction.
+    const std::int64_t high = static_cast<std::int64_t>(word_.halves[0]) >> 34;
+    out_.distance = (generation_.splits_distances ? high * 256 + word_.d() : high) / 4 + 1;
   }
 
  private:
@@ -114,12 +119,21 @@ class Reader {
     return operand;
   }
 
+  void read_place_in_bank() {
+    out_.bank = word_.bits(54, 5);
+    out_.offset = static_cast<std::int16_t>(word_.bits(38, 16));
+  }
+
   // The form says what bits 32 to 63 hold.
-  [[nodiscard]] Operand middle(int count) const {
+  Operand middle(int count) {
     const int form = word_.form();
     if (count == 0) return {};
     if (form == 2 || form == 4) return {.constant = static_cast<std::uint32_t>(word_.bits(32, 32))};
-    // sm_90's compiler loads its constants first.
+    // With bit 91, a uniform register would name the bank.
+    if ((form == 3 || form == 5) && generation_.has_bank_operands && word_.bits(91, 1) == 0) {
+      read_place_in_bank();
+      return signed_by({kInBank, count}, 63, 62);
+    }
     if (form != 1 && form != 6 && form != 7) throw not_understood(word_);
     return signed_by(registers(32, count, is_uniform_ || form != 1), 63, 62);
   }
@@ -131,7 +145,7 @@ class Reader {
     out_.result = registers(16, results, has_uniform_result_);
     a = signed_by(registers(24, count_of('a'), is_uniform_), 72, 73);
     const int form = word_.form();
-    const bool has_c_in_middle = count_of('c') > 0 && (form == 2 || form == 7);
+    const bool has_c_in_middle = count_of('c') > 0 && (form == 2 || form == 3 || form == 7);
     const int last = count_of(has_c_in_middle ? 'b' : 'c');
     (has_c_in_middle ? c : b) = middle(has('w') ? by_type(84) : count_of(has_c_in_middle ? 'c' : 'b'));
     const bool is_packed = out_.ptx.ends_with("x2");
@@ -163,21 +177,34 @@ class Reader {
     }
   }
 
+  // Returns whether it is a float atomic.
+  bool read_float_type() {
+    const FloatAtomics& atomics = generation_.float_atomics;
+    const int opcode = out_.opcode;
+    if (opcode != atomics.generic && opcode != atomics.global && opcode != atomics.reduction) return false;
+    for (const DType type : FloatAtomics::kTypes) {
+      const int wider = word_.bits(73, 4) - atomics.code_of(type);
+      if (atomics.code_of(type) == FloatAtomics::kNone || wider < 0 ||
+          wider >= (type == DType::f64 ? 1 : atomics.widths))
+        continue;
+      out_.opcode = opcode == atomics.generic ? kFloatAtom : opcode == atomics.global ? kFloatAtomg : kFloatRed;
+      out_.float_type = type;
+      out_.bytes = type == DType::f64 ? 8 : 4 << wider;
+      return true;
+    }
+    if (!atomics.share_opcodes) throw not_understood(word_);
+    return false;
+  }
+
   void read_type() {
+    if (read_float_type()) return;
     const int opcode = out_.opcode;
     const bool is_integer_atomic =
         word_.is_cas() || opcode == kAtom || opcode == kAtoms || opcode == kAtomg || opcode == kRed;
-    if (opcode == kFloatAtom || opcode == kFloatAtomg || opcode == kFloatRed) {
-      const int type = word_.bits(73, 4);
-      if (type >= 6 && type != 15 && type / 3 != 3) throw not_understood(word_);
-      out_.float_type = type == 15 ? DType::f64 : type < 3 ? DType::f16 : type < 6 ? DType::bf16 : DType::f32;
-      out_.bytes = type == 15 ? 8 : 4 << type % 3;
-    } else {
-      if (word_.type() > (is_integer_atomic ? 3 : 6)) throw not_understood(word_);
-      out_.bytes = is_integer_atomic  ? 4 << word_.type() / 2
-                   : word_.type() < 4 ? 1 << word_.type() / 2
-                                      : 4 * word_.width();
-    }
+    if (word_.type() > (is_integer_atomic ? 3 : 6)) throw not_understood(word_);
+    out_.bytes = is_integer_atomic  ? 4 << word_.type() / 2
+                 : word_.type() < 4 ? 1 << word_.type() / 2
+                                    : 4 * word_.width();
   }
 
   void read_access() {
@@ -190,8 +217,7 @@ class Reader {
     if (ptx == "ld.const") {
       if (word_.bits(78, 2) != 0) throw not_understood(word_);
       if (out_.opcode != kUldc) address = registers(24, 1, is_uniform_);
-      out_.offset = static_cast<std::int16_t>(word_.bits(38, 16));
-      return;
+      return read_place_in_bank();
     }
     const bool is_global = !ptx.ends_with(".shared") && !ptx.ends_with(".local");
     address = registers(24, is_global ? 2 : 1, false);
@@ -201,10 +227,13 @@ class Reader {
     const bool has_uniform = word_.bits(91, 1) != 0;
     if (has_uniform)
       (is_global ? out_.descriptor : third) = registers(is_load ? 32 : 64, is_global ? 2 : 1, true);
+    if (generation_.scales_addresses && ptx.ends_with(".shared") && word_.bits(78, 2) != 0)
+      out_.scale_log2 = word_.bits(78, 2) + 1;
     if (!is_global) return;
     // Without a descriptor, the uniform register would be part of the address.
     const bool is_atomic = !is_load && !ptx.starts_with("st");
-    const bool is_plain = word_.is_cas() ? !has_uniform
+    const bool is_bare = word_.is_cas() || (is_load && generation_.has_bare_loads && word_.form() == 1);
+    const bool is_plain = is_bare ? !has_uniform
                                          : has_uniform && word_.bits(is_atomic ? 71 : 76, 1) != 0 &&
                                                word_.bits(ptx.starts_with("atom") ? 70 : 90, 1) != 0;
     const bool has_predicates =
@@ -236,18 +265,19 @@ class Reader {
 
   Decoded& out_;
   Word word_;
+  const Generation& generation_;
   std::string_view operands_;
   bool is_uniform_;
   bool has_uniform_result_;
 };
 
 void list_registers(const Operand& operand, std::vector<int>& list) {
-  for (int i = 0; i < operand.count; ++i) list.push_back(operand.first + i);
+  for (int i = 0; i < operand.count && !operand.is_in_bank(); ++i) list.push_back(operand.first + i);
 }
 
 }  // namespace
 
-Decoded::Decoded(Word from) : word(from), opcode(from.opcode()) { Reader(*this).read(); }
+Decoded::Decoded(Word from, const Generation& generation) : word(from), opcode(from.opcode()) { Reader(*this, generation).read(); }
 
 std::vector<int> Decoded::reads() const {
   std::vector<int> list = conditions;
@@ -262,10 +292,20 @@ std::vector<int> Decoded::writes() const {
   return list;
 }
 
-// It counts words of four bytes from the next instruction, and its low eight bits stand apart.
-std::int64_t Decoded::distance() const {
-  const std::int64_t high = static_cast<std::int64_t>(word.halves[0]) >> 34;
-  return (high * 256 + word.d()) / 4 + 1;
+// The compiler has several ways to write a move, so as to use all the units.
+std::optional<Operand> Decoded::moved() const {
+  const auto& [a, b, c] = sources;
+  const bool is_product_zero = a.is_zero() || b.is_zero();
+  switch (opcode) {
+    case kMov: return b;
+    case kR2ur: return a;
+    case kImad:
+      return is_product_zero && conditions.empty() && word.bits(74, 2) == 0 && !c.is_negated
+                 ? std::optional(c)
+                 : std::nullopt;
+    case kHfma2MmaOrIadd: return a.is_zero() && b.is_zero() && c.count == 0 ? std::optional(c) : std::nullopt;
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace detshim::sass

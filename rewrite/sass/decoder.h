@@ -1,4 +1,4 @@
-// Which registers an sm_90 instruction reads and writes. The scanner's reader guesses at what it does not
+// Which registers an instruction reads and writes. The scanner's reader guesses at what it does not
 // know; this one refuses it.
 #pragma once
 
@@ -6,8 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/dtype.h"
-#include "gpu_code/machine_word.h"
+#include "rewrite/sass/generation.h"
 
 namespace detshim::sass {
 
@@ -17,6 +16,8 @@ inline constexpr int kZeroUniformRegister = 63;
 inline constexpr int kFirstPredicate = 320;
 inline constexpr int kFirstUniformPredicate = 328;
 inline constexpr int kRegisters = 336;
+// Stands for the words of a constant bank that an instruction reads as an operand.
+inline constexpr int kInBank = kRegisters;
 
 // Neighbouring registers, or with none, a constant.
 struct Operand {
@@ -28,6 +29,7 @@ struct Operand {
 
   [[nodiscard]] bool is(std::uint32_t value) const { return count == 0 && constant == value && !is_negated; }
   [[nodiscard]] bool is_zero() const { return count == 0 && constant == 0; }
+  [[nodiscard]] bool is_in_bank() const { return first == kInBank; }
 };
 
 struct Condition {
@@ -39,15 +41,15 @@ struct Condition {
 
 struct Decoded {
   // Throws Declined.
-  explicit Decoded(Word from);
+  Decoded(Word from, const Generation& generation);
 
   [[nodiscard]] std::vector<int> reads() const;
   [[nodiscard]] std::vector<int> writes() const;
-  // How many instructions further on a branch or a call goes.
-  [[nodiscard]] std::int64_t distance() const;
+  // What it copies, if that is all that it does.
+  [[nodiscard]] std::optional<Operand> moved() const;
 
   Word word;
-  int opcode;            // of an instruction on uniform registers, that of its twin
+  int opcode;            // sm_90's for the same job; of an instruction on uniform registers, that of its twin
   std::string_view ptx;  // the PTX instruction that is nearest to it; empty if it does nothing to values
   std::optional<Condition> guard;
   bool never_runs = false;
@@ -56,10 +58,14 @@ struct Decoded {
       sources;                  // of a compare-and-swap, the expected value and the new one are the last two
   std::vector<int> tests;       // the predicates that it writes
   std::vector<int> conditions;  // and those that it reads
+  std::int64_t distance = 0;    // how many instructions further on a branch or a call goes
 
+  // For a load of constants or an operand among them, which is at `offset`.
+  std::optional<int> bank;
   // For an access to memory, whose address is the first source and the third, if that is uniform.
   int offset = 0;
   int bytes = 0;
+  int scale_log2 = 0;  // of the first source
   std::optional<DType> float_type;  // of an atomic
   Operand descriptor;
 };

@@ -30,7 +30,7 @@ class Detours {
         plan_(plan),
         variant_(variant),
         room_(cubin, flow, sites_of(flow, outline, plan, variant), variant.most_registers),
-        out_(cubin.words(), room_.barrier, room_.descriptor),
+        out_(cubin.generation, cubin.words(), room_.barrier, room_.descriptor),
         types_(sum_types_of(plan)) {}
 
   Patch patch() {
@@ -73,7 +73,7 @@ class Detours {
     word = word.with(38, 16, offset_of_variable(variable - plan_.variables.begin()) + offset % 8)
                .with(54, 5, kParameterBank);
     const Operand& index = step.instruction.sources[0];
-    if (index.count > 0)
+    if (step.instruction.ptx == "ld.const" && index.count > 0)
       word = word.with(24, 8, index.first < kFirstUniformRegister ? kZeroRegister : kZeroUniformRegister);
   }
 

@@ -21,14 +21,14 @@ bool transfers_control(Word word) {
 class Explorer {
  public:
   explicit Explorer(const KernelCubin& cubin)
-      : words_(cubin.words()), tables_(cubin.branch_targets), is_target_(words_.size() + 1) {
+      : generation_(cubin.generation), words_(cubin.words()), tables_(cubin.branch_targets), is_target_(words_.size() + 1) {
     for (const auto& [branch, target] : tables_) is_target_[inside(target)] = true;
     for (std::size_t index = 0; index < words_.size(); ++index) {
       if (words_[index].opcode() == kBra || words_[index].opcode() == kCallRelative)
-        is_target_[inside(index + Decoded(words_[index]).distance())] = true;
+        is_target_[inside(index + decoded(index).distance)] = true;
     }
     for (std::size_t index = 0; index < words_.size(); ++index) {
-      if (words_[index].opcode() == kFloatAtom || words_[index].opcode() == kAtomCas)
+      if (words_[index].opcode() == generation_.float_atomics.generic || words_[index].opcode() == kAtomCas)
         leave_out_fallback(index);
     }
   }
@@ -65,6 +65,8 @@ class Explorer {
     int step = 0;
   };
 
+  [[nodiscard]] Decoded decoded(std::size_t index) const { return {words_[index], generation_}; }
+
   [[nodiscard]] int inside(std::int64_t index) const {
     if (index < 0 || index >= std::ssize(words_)) throw Declined("it runs beyond its own code");
     return static_cast<int>(index);
@@ -73,10 +75,10 @@ class Explorer {
   // An atomic on a generic address says whether that was global, and a branch then skips the code for shared
   // and local memory. The outline declines a kernel whose address could be shared.
   void leave_out_fallback(std::size_t index) {
-    const Decoded atomic(words_[index]);
-    if (atomic.guard || atomic.tests.empty()) return;
+    const Decoded atomic = decoded(index);
+    if (atomic.opcode == kAtom || atomic.guard || atomic.tests.empty()) return;
     for (++index; index < words_.size() && !is_target_[index]; ++index) {
-      const Decoded later(words_[index]);
+      const Decoded later = decoded(index);
       if (transfers_control(later.word) && later.guard && later.guard->predicate == atomic.tests[0])
         words_[index] = later.word.with(12, 3, kTruePredicate);
       if (transfers_control(later.word) || std::ranges::count(later.tests, atomic.tests[0]) > 0) return;
@@ -87,7 +89,7 @@ class Explorer {
   [[nodiscard]] bool expects_return(int call) const {
     const auto address = static_cast<std::uint32_t>((call + 1) * sizeof(Word));
     for (int index = call - 1; index >= 0 && !is_target_[index + 1]; --index) {
-      if (words_[index].opcode() == kMov && Decoded(words_[index]).sources[1].is(address)) return true;
+      if (words_[index].opcode() == kMov && decoded(index).sources[1].is(address)) return true;
     }
     return false;
   }
@@ -95,7 +97,7 @@ class Explorer {
   Place reach(Place place) {
     if (!found_.contains(place)) {
       if (found_.size() == kMostSteps) throw Declined("it is too long to follow");
-      found_.emplace(place, Found{Decoded(words_[inside(place.index)])});
+      found_.emplace(place, Found{decoded(inside(place.index))});
       pending_.push_back(place);
     }
     return place;
@@ -119,7 +121,7 @@ class Explorer {
         found.jumps.push_back(reach({place.call, entry->second}));
       if (found.jumps.empty()) throw Declined("it has a branch whose targets are not listed");
     } else if (instruction.opcode == kBra || instruction.opcode == kCallRelative) {
-      Place target{place.call, inside(place.index + instruction.distance())};
+      Place target{place.call, inside(place.index + instruction.distance)};
       if (instruction.opcode == kCallRelative && expects_return(place.index)) {
         target.call = static_cast<int>(returns_.size());
         returns_.push_back(after);
@@ -128,6 +130,7 @@ class Explorer {
     }
   }
 
+  const Generation& generation_;
   std::vector<Word> words_;
   const std::multimap<int, int>& tables_;
   std::vector<bool> is_target_;
@@ -230,7 +233,7 @@ class Namer {
     const Operand& result = instruction.result;
     if (result.count == 2) join(step.name_written(result.first), step.name_written(result.first + 1));
     for (const Operand& source : std::span(instruction.sources).subspan(instruction.word.is_cas() ? 1 : 0)) {
-      if (source.count == 2) join(step.name_read(source.first), step.name_read(source.first + 1));
+      if (source.count == 2 && !source.is_in_bank()) join(step.name_read(source.first), step.name_read(source.first + 1));
     }
   }
 

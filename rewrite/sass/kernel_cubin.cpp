@@ -45,11 +45,11 @@ constexpr std::array kCommonSections{"",
                                      ".nv.rel.action",
                                      ".nv.shared.reserved.0"};
 constexpr char kAddresses[] = ".nv.constant4";
-constexpr char kAddressRelocations[] = ".rela.nv.constant4";
 constexpr char kTables[] = ".nv.global.init";
 
 constexpr int kMostBlockThreads = 1024;
 constexpr std::uint32_t kUnknownStack = ~0U;
+constexpr int kRegistersShift = 24;
 constexpr int kWholeAddress = 2;  // a relocation's type
 constexpr std::size_t kMostParameterBytes = 4096;
 
@@ -89,20 +89,35 @@ std::int64_t threads_in(std::span<const std::uint32_t> block) {
 }  // namespace
 
 KernelCubin::KernelCubin(Bytes cubin, std::string_view kernel)
-    : cubin_(cubin),
+    : generation(generation_of(Cubin(cubin).architecture())),
+      cubin_(cubin),
       kernel_(kernel),
       text_(section_named(formatted(".text.{}", kernel))),
       symbols_(section_named(".symtab")) {
-  if (cubin_.architecture() != 90) throw Declined("only machine code for sm_90 can be patched");
   if (text_ == 0 || cubin_.header().e_type != ET_EXEC || cubin_.header().e_shnum == 0)
     throw Declined("its machine code is not at hand");
   code = cubin_.content(cubin_.section(text_));
   symbol_ = cubin_.section(text_).sh_info;
+  if (generation.counts_registers_in_section) symbol_ %= 1 << kRegistersShift;
   check_sections();
   read_attributes();
-  for (const auto& relocation :
-       array_in<Elf64_Rela>(cubin_.content(cubin_.section(section_named(kAddressRelocations)))))
-    addresses_[static_cast<int>(relocation.r_offset)] = relocation;
+  read_addresses();
+}
+
+std::string KernelCubin::relocations_of(std::string_view section) const {
+  return std::string(generation.has_addends ? ".rela" : ".rel").append(section);
+}
+
+void KernelCubin::read_addresses() {
+  const Bytes table = cubin_.content(cubin_.section(section_named(relocations_of(kAddresses))));
+  if (generation.has_addends) {
+    for (const auto& relocation : array_in<Elf64_Rela>(table))
+      addresses_[static_cast<int>(relocation.r_offset)] = relocation;
+    return;
+  }
+  const Bytes bank = cubin_.content(cubin_.section(section_named(kAddresses)));
+  for (const auto [offset, info] : array_in<Elf64_Rel>(table))
+    addresses_[static_cast<int>(offset)] = {offset, info, read_at<Elf64_Sxword>(bank, offset, "an address")};
 }
 
 Elf64_Sym KernelCubin::symbol_at(std::size_t index) const {
@@ -154,8 +169,8 @@ void KernelCubin::read_attributes() {
     offset = read_at<std::uint16_t>(attribute.payload, 4, "the parameters' place");
     parameter_bytes_ = read_at<std::uint16_t>(attribute.payload, 6, "the parameters' place");
   });
-  if (registers == 0 || offset != kParametersOffset ||
-      content_of(formatted(".nv.constant0.{}", kernel_)).size() != kParametersOffset + parameter_bytes_)
+  if (registers == 0 || offset != generation.parameters_offset ||
+      content_of(formatted(".nv.constant0.{}", kernel_)).size() != offset + parameter_bytes_)
     throw Declined("it has no parameters, or they are laid out in a way that detshim does not know");
   const std::int64_t warps =
       std::min<std::int64_t>(ceil_div(threads, kWarp), rewriter::warps_that_fit(registers));
@@ -191,7 +206,7 @@ Address KernelCubin::address_at(int offset) const {
 }
 
 int KernelCubin::extra_offset() const {
-  return kParametersOffset + static_cast<int>(aligned(parameter_bytes_, 8));
+  return generation.parameters_offset + static_cast<int>(aligned(parameter_bytes_, 8));
 }
 
 // Sections and symbols keep their order, and get new numbers.
@@ -200,9 +215,10 @@ class KernelCubin::Writer {
   Writer(const KernelCubin& from, const Patch& patch, std::string_view name)
       : from_(from),
         cubin_(from.cubin_),
+        generation_(from.generation),
         patch_(patch),
         name_(name),
-        all_bytes_(from.extra_offset() - kParametersOffset + patch.extra_bytes) {
+        all_bytes_(from.extra_offset() - generation_.parameters_offset + patch.extra_bytes) {
     if (all_bytes_ > kMostParameterBytes) throw Declined("it has no room for one more parameter");
     choose_sections();
     choose_symbols();
@@ -218,7 +234,10 @@ class KernelCubin::Writer {
       header.sh_name = add_name(cubin_.name(old), section_names_);
       header.sh_link = section_number(old.sh_link);
       if (old.sh_flags & SHF_INFO_LINK) header.sh_info = section_number(old.sh_info);
-      if (index == from_.text_) header.sh_info = symbols_.at(from_.symbol_);
+      if (index == from_.text_) {
+        const std::uint32_t registers = generation_.counts_registers_in_section ? patch_.registers : 0;
+        header.sh_info = registers << kRegistersShift | symbols_.at(from_.symbol_);
+      }
       // The first symbol that is not local.
       if (index == from_.symbols_)
         header.sh_info = std::distance(symbols_.begin(), symbols_.lower_bound(old.sh_info));
@@ -233,11 +252,13 @@ class KernelCubin::Writer {
   void choose_sections() {
     std::set<std::string_view> wanted(kCommonSections.begin(), kCommonSections.end());
     for (const int offset : patch_.addresses) {
-      wanted.insert({kAddresses, kAddressRelocations});
+      wanted.insert({kAddresses, address_relocations_});
       if (from_.address_at(offset).has_values) wanted.insert(kTables);
     }
-    if (wanted.contains(kTables) && cubin_.section(from_.section_named(".rela.nv.global.init")).sh_size > 0)
-      throw Declined("its tables may hold addresses");
+    for (const char* relocations : {".rel.nv.global.init", ".rela.nv.global.init"}) {
+      if (wanted.contains(kTables) && cubin_.section(from_.section_named(relocations)).sh_size > 0)
+        throw Declined("its tables may hold addresses");
+    }
     for (std::size_t index = 0; index < cubin_.sections.size(); ++index) {
       const Elf64_Shdr& section = cubin_.sections[index];
       if (index == from_.text_ ||
@@ -299,16 +320,17 @@ class KernelCubin::Writer {
     const Bytes old = cubin_.content(section);
     if (name.starts_with(".text.")) return bytes_of(patch_.code);
     if (name.starts_with(".nv.constant0."))
-      return std::string(old).append(kParametersOffset + all_bytes_ - old.size(), '\0');
+      return std::string(old).append(generation_.parameters_offset + all_bytes_ - old.size(), '\0');
     if (name == ".nv.info") return common_attributes(old);
     if (name.starts_with(".nv.info.")) return own_attributes(old);
     if (name == ".nv.callgraph") return calls(old);
-    if (name != kAddressRelocations) return std::string(old);
+    if (name != address_relocations_) return std::string(old);
     std::string relocations;
     for (const int offset : patch_.addresses) {
       Elf64_Rela relocation = from_.addresses_.at(offset);
       relocation.r_info = ELF64_R_INFO(symbols_.at(ELF64_R_SYM(relocation.r_info)), kWholeAddress);
-      append(relocations, relocation);
+      generation_.has_addends ? append(relocations, relocation)
+ : append(relocations, Elf64_Rel{relocation.r_offset, relocation.r_info});
     }
     return relocations;
   }
@@ -364,7 +386,7 @@ class KernelCubin::Writer {
 
   [[nodiscard]] std::vector<std::uint32_t> extra_parameter() const {
     constexpr std::uint32_t kInConstantBank = 0x1f000;
-    const auto offset = static_cast<std::uint32_t>(from_.extra_offset() - kParametersOffset);
+    const auto offset = static_cast<std::uint32_t>(from_.extra_offset() - generation_.parameters_offset);
     return {0, static_cast<std::uint32_t>(from_.parameters.size()) | offset << 16,
             static_cast<std::uint32_t>(patch_.extra_bytes) << 18 | kInConstantBank};
   }
@@ -377,7 +399,7 @@ class KernelCubin::Writer {
       case kParametersSize: header.value = all_bytes_; return;
       case kParametersPlace:
         if (words.empty() || !symbols_.contains(words[0])) throw unknown_attribute(header.id);
-        words = {symbols_.at(words[0]), static_cast<std::uint32_t>(all_bytes_ << 16 | kParametersOffset)};
+        words = {symbols_.at(words[0]), static_cast<std::uint32_t>(all_bytes_ << 16 | generation_.parameters_offset)};
         return;
       case kExterns:
         std::erase_if(words, [this](std::uint32_t symbol) { return !symbols_.contains(symbol); });
@@ -394,14 +416,15 @@ class KernelCubin::Writer {
     }
   }
 
-  // As the assembler does it: a segment for each run of sections with the same rights, after the table's own.
-  static std::vector<Elf64_Phdr> segments_of(const std::vector<Elf64_Shdr>& headers, std::size_t table) {
-    std::vector<Elf64_Phdr> segments{{PT_PHDR, PF_R, table, 0, 0, 0, 0, 8},
-                                     {PT_LOAD, PF_R, table, 0, 0, 0, 0, 8}};
+  // As the assembler does it: a segment for each run of sections with the same rights, and the table's own.
+  [[nodiscard]] std::vector<Elf64_Phdr> segments_of(const std::vector<Elf64_Shdr>& headers, std::size_t table) const {
+    const Elf64_Word constant = generation_.loads_constants_as_code ? PF_R | PF_X : PF_R;
+    std::vector<Elf64_Phdr> segments{{PT_PHDR, constant, table, 0, 0, 0, 0, 8},
+                                     {PT_LOAD, constant, table, 0, 0, 0, 0, 8}};
     for (const Elf64_Shdr& header : headers) {
       if (!(header.sh_flags & SHF_ALLOC)) continue;
       const Elf64_Word rights =
-          PF_R | (header.sh_flags & SHF_WRITE ? PF_W : 0) | (header.sh_flags & SHF_EXECINSTR ? PF_X : 0);
+          (header.sh_flags & SHF_WRITE ? PF_R | PF_W : constant) | (header.sh_flags & SHF_EXECINSTR ? PF_X : 0);
       if (segments.size() == 2 || segments.back().p_flags != rights)
         segments.push_back({PT_LOAD, rights, header.sh_offset, 0, 0, 0, 0, 8});
       Elf64_Phdr& segment = segments.back();
@@ -412,6 +435,7 @@ class KernelCubin::Writer {
     }
     for (Elf64_Phdr& own : std::span(segments).first(2))
       own.p_filesz = own.p_memsz = segments.size() * sizeof(Elf64_Phdr);
+    if (generation_.loads_constants_as_code) std::rotate(segments.begin() + 1, segments.begin() + 2, segments.end());
     return segments;
   }
 
@@ -443,6 +467,8 @@ class KernelCubin::Writer {
 
   const KernelCubin& from_;
   const Cubin& cubin_;
+  const Generation& generation_;
+  const std::string address_relocations_ = from_.relocations_of(kAddresses);
   const Patch& patch_;
   std::string_view name_;
   std::size_t all_bytes_;                          // of the parameters

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "gpu_code/cubin_file.h"
-#include "gpu_code/machine_word.h"
+#include "rewrite/sass/generation.h"
 
 namespace detshim::sass {
 
@@ -14,9 +14,6 @@ namespace detshim::sass {
 inline constexpr int kParameterBank = 0;
 inline constexpr int kCompilersBank = 2;
 inline constexpr int kAddressBank = 4;
-
-// In their bank, after what the driver provides, on whose places a patch counts.
-inline constexpr int kParametersOffset = 0x210;
 
 // What the driver puts into a word of the address bank.
 struct Address {
@@ -48,6 +45,7 @@ class KernelCubin {
   // With nothing of the other kernels, so that it loads quickly. `name` is the kernel's new one.
   [[nodiscard]] std::string with(const Patch& patch, std::string_view name) const;
 
+  const Generation& generation;
   Bytes code;
   int registers = 0;
   int most_registers = kZeroRegister;  // with which every block that fits still does
@@ -59,9 +57,11 @@ class KernelCubin {
 
   [[nodiscard]] Elf64_Sym symbol_at(std::size_t index) const;
   [[nodiscard]] std::size_t section_named(std::string_view name) const;  // 0 if there is none
+  [[nodiscard]] std::string relocations_of(std::string_view section) const;  // their name
   [[nodiscard]] bool is_own(const Elf64_Shdr& section) const;
   void check_sections() const;
   void read_attributes();
+  void read_addresses();
   void read_branch_targets(Bytes list);
 
   Cubin cubin_;

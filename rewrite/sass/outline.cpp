@@ -24,23 +24,6 @@ std::string listed(const Texts& texts) { return formatted("{}", fmt::join(texts,
 
 std::string as_vector(const Texts& texts) { return texts.size() == 1 ? texts[0] : "{" + listed(texts) + "}"; }
 
-// The compiler has several ways to write a move, so as to use all the units.
-std::optional<Operand> moved_by(const Decoded& instruction) {
-  const auto& [a, b, c] = instruction.sources;
-  const bool is_product_zero = a.is_zero() || b.is_zero();
-  switch (instruction.opcode) {
-    case kMov: return b;
-    case kR2ur: return a;
-    case kImad:
-      return is_product_zero && instruction.conditions.empty() && instruction.word.bits(74, 2) == 0 &&
-                     !c.is_negated
-                 ? std::optional(c)
-                 : std::nullopt;
-    case kHfma2MmaOrIadd: return a.is_zero() && b.is_zero() && c.count == 0 ? std::optional(c) : std::nullopt;
-    default: return std::nullopt;
-  }
-}
-
 class Outliner {
  public:
   Outliner(const Flow& flow, const KernelCubin& cubin, Outline& outline)
@@ -74,6 +57,7 @@ class Outliner {
   [[nodiscard]] int bits(int first, int count) const { return instruction().word.bits(first, count); }
 
   [[nodiscard]] std::string read(const Operand& operand, int part = 0) const {
+    if (operand.is_in_bank()) return bank_words_[part];
     return operand.count == 0 ? std::to_string(static_cast<std::int32_t>(operand.constant))
                               : name_for(step().name_read(operand.first + part));
   }
@@ -121,7 +105,8 @@ class Outliner {
     const std::string_view ptx = instruction().ptx;
     if (ptx == "bra" || ptx == "exit" || ptx == "trap") return add_jump();
     if (ptx == "call") return add_call();
-    if (ptx == "ld.const") return add_constant();
+    if (instruction().bank) add_constants();
+    if (ptx == "ld.const") return;
     if (instruction().bytes > 0) return add_access();
     if (ptx.starts_with("bar") || ptx == "nanosleep") return add(ptx, all_inputs());
     if (instruction().opcode == kMembar) return add(bits(76, 3) <= 1 ? "fence.sc.cta" : "fence.sc.gpu", {});
@@ -148,7 +133,8 @@ class Outliner {
   // Neither of the driver's two functions touches the program's arrays.
   void add_call() {
     const auto& writers = writers_[step().name_read(instruction().sources[0].first)];
-    const auto offset = writers.size() == 1 ? offset_in(*writers[0], kAddressBank) : std::nullopt;
+    const bool is_loaded = writers.size() == 1 && writers[0]->instruction.ptx == "ld.const";
+    const auto offset = is_loaded ? offset_in(*writers[0], kAddressBank) : std::nullopt;
     const std::string_view callee = offset ? cubin_.address_at(*offset).symbol : "";
     if (callee != "vprintf" && callee != "__assertfail")
       throw Declined("it calls through a pointer, or a function from another file");
@@ -158,36 +144,52 @@ class Outliner {
   // Where in `bank` a step reads, if it does and that is fixed.
   [[nodiscard]] std::optional<int> offset_in(const Step& load, int bank) const {
     const Decoded& decoded = load.instruction;
-    if (decoded.ptx != "ld.const" || decoded.word.bits(54, 5) != bank) return std::nullopt;
-    if (decoded.sources[0].count == 0) return decoded.offset;
+    if (decoded.bank != bank) return std::nullopt;
+    if (decoded.ptx != "ld.const" || decoded.sources[0].count == 0) return decoded.offset;
     const auto& writers = writers_[load.name_read(decoded.sources[0].first)];
-    const auto index = writers.size() == 1 ? moved_by(writers[0]->instruction) : std::nullopt;
+    const auto index = writers.size() == 1 ? writers[0]->instruction.moved() : std::nullopt;
     if (!index || index->count > 0 || index->constant > UINT16_MAX) return std::nullopt;
     return decoded.offset + static_cast<int>(index->constant);
   }
 
+  // What the step takes from a bank goes into its result if it is a load, and else into names of its own.
+  [[nodiscard]] bool loads_constants() const { return instruction().ptx == "ld.const"; }
+  [[nodiscard]] int constant_words() const {
+    return loads_constants() ? instruction().result.count
+                             : std::ranges::find_if(instruction().sources, &Operand::is_in_bank)->count;
+  }
+  [[nodiscard]] int constant_bytes() const {
+    return loads_constants() ? instruction().bytes : 4 * constant_words();
+  }
+  void add_constant(int part, std::string_view mnemonic, std::string from) {
+    if (loads_constants()) return add(mnemonic, {result(part), std::move(from)});
+    bank_words_[part] = temporary(mnemonic, {std::move(from)});
+  }
+
   void add_address(int offset) {
-    if (offset % 8 + instruction().bytes > 8) throw Declined("it reads two addresses at once");
+    if (offset % 8 + constant_bytes() > 8) throw Declined("it reads two addresses at once");
     outline_.addresses[at_] = offset;
     const Address address = cubin_.address_at(offset / 8 * 8);
     if (!address.is_function) variables_.emplace(address.symbol, address);
-    for (int part = 0; part < instruction().result.count; ++part) {
+    for (int part = 0; part < constant_words(); ++part) {
       const bool is_pointer = !address.is_function && offset % 8 + part == 0;
-      add("mov.b64", {result(part), is_pointer ? std::string(address.symbol) : "%other"});
+      add_constant(part, "mov.b64", is_pointer ? std::string(address.symbol) : "%other");
     }
   }
 
-  void add_constant() {
-    const int bank = bits(54, 5);
+  void add_constants() {
+    const int bank = instruction().bank.value();
     const auto offset = offset_in(step(), bank);
     if (bank == kAddressBank && offset) return add_address(*offset);
     if (bank != kParameterBank && bank != kCompilersBank)
       throw Declined("it reads __constant__ variables, of which a patched kernel would have a copy");
     if (bank == kParameterBank && offset && *offset >= kWindows[0] && *offset < kWindows[1])
       sees_other_spaces_ = true;
-    for (int part = 0; part < instruction().result.count; ++part) {
+    for (int part = 0; part < constant_words(); ++part) {
       if (bank == kParameterBank && offset) {
-        add_parameter(result(part), *offset + 4 * part - kParametersOffset);
+        add_parameter(part, *offset + 4 * part - cubin_.generation.parameters_offset);
+      } else if (!loads_constants()) {
+        add_constant(part, "mov.b32", "%other");
       } else {
         const bool may_be_pointer = part == 0 && instruction().result.count > 1;
         add(may_be_pointer ? "ld.param.b64" : "ld.param.b32", {result(part), "[" + all_inputs()[0] + "]"});
@@ -195,14 +197,14 @@ class Outliner {
     }
   }
 
-  void add_parameter(const std::string& name, std::size_t offset) {
+  void add_parameter(int part, std::size_t offset) {
     for (std::size_t i = 0; i < cubin_.parameters.size(); ++i) {
       const auto [start, size] = cubin_.parameters[i];
       if (offset % 8 == 0 && offset >= start && offset - start < size && offset - start + 8 <= size &&
-          instruction().bytes >= 4)
-        return add("ld.param.b64", {name, formatted("[%parameter{}+{}]", i, offset - start)});
+          constant_bytes() >= 4)
+        return add_constant(part, "ld.param.b64", formatted("[%parameter{}+{}]", i, offset - start));
     }
-    add("mov.b32", {name, "%other"});
+    add_constant(part, "mov.b32", "%other");
   }
 
   [[nodiscard]] std::string operation() const {
@@ -242,10 +244,10 @@ class Outliner {
       results.push_back(result(part));
       values.push_back(read(data, part));
     }
-    const std::string base = address.count == 1 && third.count == 1
-                                 ? temporary("add.s32", {read(address), read(third)})
-                             : address.count > 0 ? read(address)
-                                                 : read(third);
+    std::string base = read(address.count > 0 ? address : third);
+    if (address.count == 1 && access.scale_log2 > 0)
+      base = temporary("shl.b32", {base, std::to_string(access.scale_log2)});
+    if (address.count == 1 && third.count == 1) base = temporary("add.s32", {base, read(third)});
     Texts operands{formatted("[{}+{}]", base, access.offset)};
     if (is_load || access.ptx.starts_with("atom")) operands.insert(operands.begin(), as_vector(results));
     if (!is_load) operands.push_back(as_vector(values));
@@ -308,7 +310,7 @@ class Outliner {
     const Decoded& step = instruction();
     const auto& [a, b, c] = step.sources;
     const bool takes_carry = bits(74, 1) != 0;
-    if (const auto moved = moved_by(step)) return add("mov.b32", {result(), read(*moved)}), true;
+    if (const auto moved = step.moved()) return add("mov.b32", {result(), read(*moved)}), true;
     switch (step.opcode) {
       case kS2r:
       case kS2ur: add("mov.b32", {result(), special_register()}); return true;
@@ -396,6 +398,7 @@ class Outliner {
   std::set<int> labels_;
   std::map<std::string_view, Address> variables_;
   std::string body_;
+  std::array<std::string, 2> bank_words_;  // the names of the current step's operand in a bank
   int at_ = 0;
   int next_name_;
   bool has_generic_atomic_ = false;

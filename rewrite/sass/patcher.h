@@ -14,6 +14,7 @@ class Patcher {
   Patcher(const Patcher&) = delete;
   Patcher& operator=(const Patcher&) = delete;
 
+  [[nodiscard]] const Generation& generation() const { return cubin_.generation; }
   // Of the kernel's outline.
   [[nodiscard]] const ptx::Deferral& plan() const { return plan_; }
   [[nodiscard]] rewriter::Emitted emit(bool is_verified, int most_registers = kZeroRegister) const;

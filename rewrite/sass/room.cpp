@@ -12,9 +12,10 @@ constexpr int kStackTopOffset = 0x28;  // in the parameter bank
 // Only then is what lies below it free.
 bool keeps_a_stack_pointer(const Flow& flow) {
   const Decoded& first = flow.steps[0].instruction;
-  const bool loads_top = first.opcode == kLdc && !first.word.is_guarded() &&
-                         first.result.first == kStackPointer && first.sources[0].count == 0 &&
-                         first.word.bits(38, 21) == kStackTopOffset;
+  const bool copies = first.opcode == kLdc ? first.sources[0].count == 0
+                                           : first.moved().value_or(Operand{}).is_in_bank();
+  const bool loads_top = copies && !first.word.is_guarded() && first.result.first == kStackPointer &&
+                         first.bank == kParameterBank && first.offset == kStackTopOffset;
   return loads_top && std::ranges::all_of(std::span(flow.steps).subspan(1), [](const Step& step) {
            const Decoded& instruction = step.instruction;
            const auto& [from, frame, rest] = instruction.sources;
@@ -55,7 +56,7 @@ Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const S
   for (const Step* site : sites) place(*site, most_registers);
   if (stack_bytes > 0 && !keeps_a_stack_pointer(flow))
     throw Declined("it has no registers to spare, and no stack to spill them to");
-  for (const Step& step : flow.steps) note_late_uses(step);
+  for (const Step& step : flow.steps) note_late_uses(step, cubin.generation);
   if (!unguarded_writes.empty() || !unguarded_reads.empty()) barriers |= 1 << barrier;
 }
 
@@ -85,10 +86,11 @@ std::vector<Register> Room::spilled_pairs(Scratch scratch) const {
   return pairs;
 }
 
-void Room::note_late_uses(const Step& step) {
+void Room::note_late_uses(const Step& step, const Generation& generation) {
   const Decoded& instruction = step.instruction;
   const bool is_control = instruction.opcode >= kFirstControl && instruction.opcode < kLd;
-  const bool takes_its_time = instruction.opcode >= kFirstConversion || instruction.opcode == kR2ur;
+  const bool takes_its_time = instruction.opcode >= kFirstConversion || instruction.opcode == kR2ur ||
+ (generation.has_slow_doubles && instruction.ptx.ends_with(".f64"));
   // A kernel that has no use for its stack pointer does not wait for its load.
   const bool writes = std::ranges::any_of(step.writes, [this](const Step::Named& write) {
     return borrowed_[write.in_register] || (write.in_register == kStackPointer && stack_bytes > 0);

@@ -34,7 +34,7 @@ class Room {
 
  private:
   void place(const Step& site, int most_registers);
-  void note_late_uses(const Step& step);
+  void note_late_uses(const Step& step, const Generation& generation);
 
   std::bitset<kRegisters> used_;
   std::bitset<kRegisters> borrowed_;

@@ -120,7 +120,22 @@ void Routines::add_now(DType type) {
     out_.test(kFound, in_.spare, Relation::unequal, in_.address);
     out_.when(kFound).permute(in_.held, in_.held, kZero, 0x1032);
   }
+  if (!out_.can_add_to_memory(type)) return add_bfloats_by_swap();
   out_.when(kWanted).add_to_memory(in_.spare, in_.held, type);
+}
+
+// The pair in `held`, to the address in `spare`. The first guess is zero.
+void Routines::add_bfloats_by_swap() {
+  const Register expected = in_.tag;
+  const Register found = in_.slot;
+  out_.move(found, kZero);
+  const int loop = out_.here();
+  out_.move(expected, found);
+  out_.add_bfloat_pairs(expected + 1, in_.held, expected);
+  out_.when(kWanted).compare_and_swap(found, in_.spare, expected, 4);
+  out_.test(kWanted, found, Relation::unequal, expected, kWanted);
+  out_.any_lane(kFound, kWanted);
+  out_.when(kFound).branch(loop);
 }
 
 void Routines::write_deposit(DType type) {
@@ -141,7 +156,7 @@ void Routines::write_deposit(DType type) {
   const int loop = out_.here();
   load_tag();
   out_.test_pairs_equal(kFound, in_.held, kZero, kWanted);
-  out_.when(kFound).compare_and_swap_pair(in_.held, in_.spare, in_.held);
+  out_.when(kFound).compare_and_swap(in_.held, in_.spare, in_.held, sizeof(rewriter::Word));
   out_.test_pairs_equal(kFound, in_.held, kZero, kWanted);
   out_.test_pairs_equal(kOther, in_.held, in_.tag, kWanted);
   out_.when(kOther).copy(kFound, kAlways);

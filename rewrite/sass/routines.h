@@ -73,6 +73,7 @@ class Routines {
   void meter(DType type);
   void add_with_error();
   void add_now(DType type);
+  void add_bfloats_by_swap();
   void write_deposit(DType type);
   void write_search(DType type, bool discards);
 

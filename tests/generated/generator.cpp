@@ -43,8 +43,10 @@ INLINE void swap(T* p, T v) {
 }
 #endif
 #if BITS == 32
+#if __CUDA_ARCH__ >= 900
 INLINE void pair(T* p, T v) { atomicAdd((float2*)p, make_float2(v, v)); }
 INLINE void vector(T* p, T v) { atomicAdd((float4*)p, make_float4(v, v, v, v)); }
+#endif
 #endif
 INLINE void generic(T* p, T v) {
   asm volatile("red.add" NOFTZ "." TYPE " [%0], %1;" :: "l"(p), REGISTER(reinterpret_cast<Bits&>(v)) : "memory");
@@ -301,8 +303,8 @@ std::string Generated::ptx() const {
   return text;
 }
 
-std::string Generated::cubin() const {
-  return compiled(source(), "-arch=sm_90", nvrtcGetCUBINSize, nvrtcGetCUBIN);
+std::string Generated::cubin(int architecture) const {
+  return compiled(source(), formatted("-arch=sm_{}", architecture).c_str(), nvrtcGetCUBINSize, nvrtcGetCUBIN);
 }
 
 }  // namespace detshim::test

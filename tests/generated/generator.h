@@ -60,7 +60,7 @@ struct Generated {
   [[nodiscard]] std::string source() const;
   // These two throw std::runtime_error with the compiler's log.
   [[nodiscard]] std::string ptx() const;
-  [[nodiscard]] std::string cubin() const;
+  [[nodiscard]] std::string cubin(int architecture = 90) const;
 
   [[nodiscard]] Duty duty() const;
   [[nodiscard]] bool must_be_patched() const;

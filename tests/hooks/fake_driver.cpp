@@ -10,6 +10,7 @@
 //   FAKE_NO_BINARY=1 no fatbin has code for the GPU
 //   FAKE_STUCK=1     cuCtxSynchronize never returns
 //   FAKE_NOISE=n     see cuMemcpyDtoH_v2
+//   FAKE_TRIALS=n    the first n downloads of the patcher's self-test are right
 #include "tests/hooks/fake_driver.h"
 
 #include <dlfcn.h>
@@ -24,9 +25,12 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
+
+#include "cli/patch_trials.h"
 
 namespace {
 
@@ -288,7 +292,23 @@ int cuDeviceGetCount(int* count) { return *count = static_cast<int>(setting("FAK
 int cuInit() { return setting("FAKE_GPUS", 1) > 0 ? 0 : kNoDevice; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
 
-// Its compiler accepts anything. Every function has the parameters of a segment sum.
+static bool is_trial = false;
+
+static int download_trial(char* to) {
+  using namespace detshim::cli;
+  static std::optional<Workload> work;
+  static std::size_t works = 0;
+  static long downloads = 0;
+  if (!work || work->before != uploads.back()) {
+    work.emplace(kTrials.at(works / Workload::kSegments.size()), Workload::kSegments[works % Workload::kSegments.size()]);
+    ++works;
+  }
+  uploads.clear();
+  std::ranges::copy(downloads++ < setting("FAKE_TRIALS", 0) ? work->after : work->before, to);
+  return 0;
+}
+
+// Its compiler accepts anything. Every function but a trial has the parameters of a segment sum.
 int cuLinkCreate() { return 0; }
 int cuLinkAddData() { return 0; }
 int cuLinkComplete(void*, const char** cubin, std::size_t* size) { return *cubin = "cubin", *size = 5, 0; }
@@ -299,6 +319,7 @@ int cuModuleGetFunction(FakeKernel** function, std::uintptr_t, const char* name)
   const std::scoped_lock lock(mutex);
   const auto [found, is_new] = kernels.try_emplace(name);
   if (is_new) found->second = {found->first.c_str(), {8, 8, 8, 8, 8, 8}};
+  if (is_new && std::strstr(name, "trial_")) found->second.parameter_sizes = {8, 8, 8, 4, 4}, is_trial = true;
   if (is_new && found->first.starts_with("detshim_rewritten")) found->second.parameter_sizes.push_back(88);
   return *function = &found->second, 0;
 }
@@ -329,6 +350,7 @@ int cuMemcpyHtoD_v2(std::uintptr_t, const char* from, std::size_t bytes) {
   return uploads.emplace_back(from, bytes), 0;
 }
 int cuMemcpyDtoH_v2(float* to) {
+  if (is_trial) return download_trial(reinterpret_cast<char*>(to));
   for (std::size_t row = 0; row < uploads.at(1).size() / sizeof(float); ++row) {
     std::int64_t id = 0;
     float value = 0;

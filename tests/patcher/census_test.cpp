@@ -14,7 +14,7 @@ class Census {
     for (std::size_t at = 0; (at = file.find(kFatbinMagic, at)) != Bytes::npos;) {
       const Bytes image = image_at(file.substr(at));
       at += image.size();
-      const std::string cubin = cubin_of(image, 90);
+      const std::string cubin = cubin_of(image, tested_generation().architecture);
       if (cubin.empty()) continue;
       has_cubin_ = false;
       scan_image(cubin, [&](const ScannedKernel& kernel) {
@@ -59,7 +59,7 @@ class Census {
 
 // A listing names only the first register of a pair or a vector.
 void check_decoder(const Listed& listed) {
-  const sass::Decoded decoded(listed.word);
+  const sass::Decoded decoded(listed.word, tested_generation());
   std::set<int> named(listed.guard.registers.begin(), listed.guard.registers.end());
   for (const Token& token : listed.operands) named.insert(token.registers.begin(), token.registers.end());
   std::set<int> firsts(decoded.tests.begin(), decoded.tests.end());
@@ -68,16 +68,29 @@ void check_decoder(const Listed& listed) {
   if (decoded.guard) firsts.insert(decoded.guard->predicate);
   for (const sass::Operand& operand :
        {decoded.result, decoded.sources[0], decoded.sources[1], decoded.sources[2]}) {
-    if (operand.count > 0) firsts.insert(operand.first);
+    if (operand.count > 0 && !operand.is_in_bank()) firsts.insert(operand.first);
   }
   BOOST_TEST((named == firsts), listed.text);
+  BOOST_TEST(decoded.bank.has_value() == has(listed.text, "c[0x"), listed.text);
+  for (const Token& token : listed.operands) {
+    if (token.bank >= 0) BOOST_TEST((decoded.bank == token.bank && decoded.offset == token.integer), listed.text);
+    if (token.descriptor >= 0) BOOST_TEST(decoded.descriptor.first == token.descriptor, listed.text);
+    if (token.has("[")) BOOST_TEST(1 << decoded.scale_log2 == token.scale, listed.text);
+  }
+  if (listed.name.starts_with("ATOM") || listed.name.starts_with("RED")) {
+    const auto is_named = [&](DType type, const char* name) {
+      return (decoded.float_type == type) == has(listed.text, name);
+    };
+    BOOST_TEST((is_named(DType::f16, ".F16") && is_named(DType::bf16, ".BF16") && is_named(DType::f32, ".F32") &&
+                is_named(DType::f64, ".F64")), listed.text);
+  }
 }
 
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(nvidias_tools_read_patched_kernels_as_detshim_does) {
   const char* path = std::getenv("DETSHIM_TEST_BINARY");
-  Census census(read_file(path ? path : DETSHIM_ATOMIC_KERNELS ".fatbin"));
+  Census census(read_file(path ? path : DETSHIM_PATCHED_KERNELS));
   for (const auto& [outcome, kernels] : census.outcomes) BOOST_TEST_MESSAGE(kernels << ": " << outcome);
   std::vector<double>& times = census.milliseconds;
   BOOST_REQUIRE(!times.empty());

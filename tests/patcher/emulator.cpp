@@ -24,7 +24,9 @@ class Scoreboard {
   // `is_new` is for an instruction that the compiler did not schedule.
   void issue(const Listed& instruction, const RegisterSet& reads, const RegisterSet& writes, bool is_new) {
     const sass::Word word = instruction.word;
-    const bool goes_to_memory = instruction.text.find('[') != std::string::npos && instruction.name != "ULDC";
+    const bool goes_to_memory = instruction.name == "LDC" || std::ranges::any_of(instruction.operands, [](const Token& token) { return token.has("[") && token.bank < 0; });
+    // An sm_80 does these in a fixed time, and the later GPUs that run its code do not.
+    const bool is_slow_double = !is_hopper() && is_named(instruction, {"DADD", "DSETP"});
     for (int barrier = 0; barrier < sass::kBarriers; ++barrier) {
       if (word.bits(116 + barrier, 1) == 0) continue;
       for (RegisterSet& reading : reading_) reading &= ~sources_[barrier];
@@ -50,7 +52,7 @@ class Scoreboard {
       for (int barrier = 0; barrier < sass::kBarriers; ++barrier) busy |= unspilled_[barrier];
       if ((busy & data).reset(1).any())
         throw std::runtime_error("it spills a register that an access still uses");
-    } else if (goes_to_memory && !is_new && write_barrier == sass::kNoBarrier) {
+    } else if ((goes_to_memory || is_slow_double) && !is_new && write_barrier == sass::kNoBarrier) {
       unwatched_ |= writes;
       (sass::read_barrier_of(word) == sass::kNoBarrier ? unwatched_
                                                        : unspilled_[sass::read_barrier_of(word)]) |= data;
@@ -63,9 +65,11 @@ class Scoreboard {
       if (sass::read_barrier_of(word) == write_barrier && write_barrier == sass::kNoBarrier)
         throw std::runtime_error("it has no barrier");
     } else if (is_new) {
+      if (is_slow_double && write_barrier == sass::kNoBarrier) throw std::runtime_error("it has no barrier");
+      if (is_slow_double) reading_[write_barrier] |= data;
       for (int written = 0; written < sass::kRegisters; ++written) {
         const bool is_slow =
-            written >= sass::kFirstUniformRegister || is_named(instruction, {"DADD", "HADD2", "F2FP"});
+            written >= sass::kFirstUniformRegister || is_named(instruction, {"DADD", "HADD2", "HFMA2", "F2FP"});
         if (writes[written]) due_[written] = cycle_ + (is_slow ? 13 : 6);
       }
     }
@@ -107,11 +111,12 @@ class Grid {
  public:
   Grid(const Emulation& launch, GlobalMemory& memory, unsigned seed)
       : launch_(launch), random_(seed), shared_(launch.blocks, std::string(kSharedBytes, '\0')) {
-    std::array<std::uint32_t, 0x210 / 4> provided{launch.threads, 1, 1, launch.blocks, 1, 1};
+    std::vector<std::uint32_t> provided{launch.threads, 1, 1, launch.blocks, 1, 1};
+    provided.resize((is_hopper() ? 0x210 : 0x160) / 4);
     provided[0x28 / 4] = Lane::kStackBytes;
-    provided[0x208 / 4] = Lane::kDescriptor;
+    provided[(is_hopper() ? 0x208 : 0x118) / 4] = Lane::kDescriptor;
     banks_[0] =
-        std::string(reinterpret_cast<const char*>(provided.data()), sizeof(provided)) + launch.parameters;
+        std::string(reinterpret_cast<const char*>(provided.data()), 4 * provided.size()) + launch.parameters;
     banks_[4] = launch.addresses;
     for (unsigned block = 0; block < launch.blocks; ++block) {
       for (unsigned thread = 0; thread < launch.threads; ++thread) {
@@ -251,7 +256,7 @@ class Grid {
       reads |= std::exchange(lane.reads, {});
       writes |= std::exchange(lane.writes, {});
     }
-    const sass::Decoded decoded(instruction.word);
+    const sass::Decoded decoded(instruction.word, tested_generation());
     RegisterSet unnamed_reads = reads;
     RegisterSet unnamed_writes = writes;
     for (const int read : decoded.reads()) unnamed_reads.reset(read);

@@ -8,10 +8,15 @@
 namespace detshim::test {
 namespace {
 
+// Those for bfloat16 and for more than a word came with sm_90.
+bool has_its_atomics(const Generated& kernel) {
+  return is_hopper() || (kernel.type != DType::bf16 && (kernel.width() == 1 || kernel.width() * size_of(kernel.type) == 4));
+}
+
 struct Program {
   explicit Program(unsigned seed) : kernel(seed) {
     kernel.blocks = std::min(kernel.blocks, 2);
-    cubin = kernel.cubin();
+    cubin = kernel.cubin(tested_generation().architecture);
   }
 
   // As tests/generated/probe.cpp lays it out.
@@ -59,7 +64,7 @@ BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declin
   std::vector<Subject*> subjects;
   std::map<std::string, unsigned> shares;
   for (unsigned seed = 0; seed < count; ++seed) {
-    if (Generated(seed).staging != Generated::Staging::none) continue;
+    if (Generated(seed).staging != Generated::Staging::none || !has_its_atomics(Generated(seed))) continue;
     Program& program = programs.emplace_back(seed);
     BOOST_TEST_INFO_SCOPE("seed " << seed);
     try {
@@ -96,7 +101,7 @@ BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declin
   }
   for (const auto& [outcome, kernels] : shares)
     BOOST_TEST_MESSAGE(outcome << ": " << kernels << " of " << programs.size());
-  BOOST_TEST((shares["fixed"] > count / 5 && shares["named as not fixed"] > 0));
+  BOOST_TEST((shares["fixed"] > programs.size() / 4 && shares["named as not fixed"] > 0));
 }
 
 }  // namespace detshim::test

@@ -36,6 +36,7 @@ class Operation {
         DETSHIM_STEP("FSEL", put(same_bits<u32>(o.single(o.holds(3) ? 1 : 2)))),
         DETSHIM_STEP("VIADD", put(o.word(1) + o.word(2))),
         DETSHIM_STEP("IABS", put(std::abs(static_cast<int>(o.word(1))))),
+        DETSHIM_STEP("IMNMX", put_extreme(o.word(1), 2)),
         DETSHIM_STEP("VIMNMX", put_extreme(o.word(1), 2)),
         DETSHIM_STEP("VIADDMNMX", put_extreme(o.word(1) + o.word(2), 3)),
         DETSHIM_STEP("IADD3", add()),
@@ -73,6 +74,7 @@ class Operation {
         DETSHIM_STEP("ATOM", atomic(2)),
         DETSHIM_STEP("ATOMG", atomic(2)),
         DETSHIM_STEP("ATOMS", atomic(1)),
+        DETSHIM_STEP("RED", atomic(0)),
         DETSHIM_STEP("REDG", atomic(0))};
 #undef DETSHIM_STEP
     const auto step = steps.find(is_.name.substr(is_.name[0] == 'U' ? 1 : 0));
@@ -91,12 +93,13 @@ class Operation {
   }
 
   u32 part(std::size_t at, int which) {
+    if (all_[at].bank >= 0) return lane_.in_bank(all_[at], which);
     return all_[at].registers.empty() ? 0 : lane_.read(all_[at].registers[0] + which);
   }
   u64 pair(std::size_t at) { return u64{part(at, 1)} << 32 | part(at, 0); }
 
   [[nodiscard]] double with_sign(std::size_t at, double in_register) const {
-    const double value = all_[at].registers.empty() ? all_[at].real : in_register;
+    const double value = all_[at].registers.empty() && all_[at].bank < 0 ? all_[at].real : in_register;
     return (all_[at].is_absolute ? std::fabs(value) : value) * (all_[at].is_negated ? -1 : 1);
   }
   float single(std::size_t at) { return static_cast<float>(with_sign(at, same_bits<float>(part(at, 0)))); }
@@ -117,7 +120,7 @@ class Operation {
       std::vector<float> terms;
       for (std::size_t at = 1; at < all_.size(); ++at) {
         // A constant is two operands, of which the high half comes first.
-        const std::size_t own = all_[at].has("R") ? at : at++ + 1 - half;
+        const std::size_t own = all_[at].has("R") || all_[at].bank >= 0 ? at : at++ + 1 - half;
         const int which = all_[own].has("H0_H0") ? 0 : all_[own].has("H1_H1") ? 1 : half;
         terms.push_back(static_cast<float>(with_sign(own, from_half(part(own, 0) >> 16 * which))));
       }
@@ -269,7 +272,7 @@ class Operation {
     const Token& token = all_[at];
     const bool is_global = is_.has("E");
     u64 address = token.integer + (is_global ? pair(at) : 0);
-    for (const int added : token.registers) address += is_global ? 0 : lane_.read(added);
+    for (const int added : token.registers) address += is_global ? 0 : lane_.read(added) * (added == token.registers[0] ? token.scale : 1);
     if (address % bytes() != 0) throw std::runtime_error("misaligned address");
     if (token.descriptor >= 0 && lane_.registers[token.descriptor] != Lane::kDescriptor)
       throw std::runtime_error("no descriptor");
@@ -299,7 +302,7 @@ class Operation {
 
   void load_constant() {
     const std::string& bank = lane_.banks->at(all_[1].bank);
-    const std::size_t offset = all_[1].integer + part(1, 0);
+    const std::size_t offset = all_[1].integer + (all_[1].registers.empty() ? 0 : lane_.read(all_[1].registers[0]));
     if (offset + bytes() > bank.size()) throw std::runtime_error("beyond its bank");
     put_words(0, words_at(&bank[offset]));
   }
@@ -366,8 +369,12 @@ void Lane::write(int in_register, std::uint32_t value) {
   registers[in_register] = value;
 }
 
+std::uint32_t Lane::in_bank(const Token& token, int word) {
+  return read_at<u32>(banks->at(token.bank), token.integer + 4 * word, "a bank");
+}
+
 std::uint32_t Lane::integer(const Token& token) {
-  const u32 value = token.registers.empty() ? token.integer : read(token.registers[0]);
+  const u32 value = token.bank >= 0 ? in_bank(token, 0) : token.registers.empty() ? token.integer : read(token.registers[0]);
   return token.is_negated ? 0 - value : token.is_inverted ? ~value : value;
 }
 

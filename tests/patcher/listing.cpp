@@ -1,5 +1,6 @@
 #include "tests/patcher/listing.h"
 
+#include "base/formatted.h"
 #include "base/text.h"
 #include "tests/support/process.h"
 
@@ -19,7 +20,20 @@ int number_of(const std::string& name) {
   return -1;
 }
 
+// Before sm_90, nvdisasm shows an access's descriptor only if this bit asks for it.
+sass::Word with_descriptor_shown(sass::Word word) {
+  using namespace sass;
+  constexpr std::array kGlobal{kLd, kLdg, kSt, kStg, kAtom, kAtomg, kRed};
+  const bool has_one = std::ranges::count(kGlobal, word.opcode()) > 0 && word.bits(91, 1) != 0;
+  return has_one && !is_hopper() ? word.with(101, 1, 1) : word;
+}
+
 }  // namespace
+
+const sass::Generation& tested_generation() {
+  static const char* const named = std::getenv("DETSHIM_TEST_ARCHITECTURE");
+  return sass::generation_of(named ? std::stoi(named) : 90);
+}
 
 Token::Token(std::string spelled)
     : text(std::move(spelled)),
@@ -28,7 +42,8 @@ Token::Token(std::string spelled)
       is_absolute(has("|")) {
   std::vector<std::string> parts = split(text, "[]+|!~");
   if (parts[0] == "desc") descriptor = number_of(parts[1]);
-  if (parts[0] == "c") bank = std::stoi(parts[1], nullptr, 0);
+  if (has("[") && has(".X")) scale = std::stoi(text.substr(text.find(".X") + 2));
+  if (parts[0] == "c" || parts[0] == "-c") bank = std::stoi(parts[1], nullptr, 0);
   if (descriptor >= 0 || bank >= 0) parts.erase(parts.begin(), parts.begin() + 2);
   for (const std::string& part : parts) {
     const std::string name = part.substr(part[0] == '-' ? 1 : 0);
@@ -38,7 +53,7 @@ Token::Token(std::string spelled)
       integer = 1;
     } else if (name.starts_with("0x")) {
       integer = std::stoll(part, nullptr, 0);
-      is_negated = false;
+      is_negated = is_negated && bank >= 0;
     } else {
       real = name == "QNAN" ? NAN : std::atof(name.c_str());  // NOLINT(*-number-conversion)
     }
@@ -46,7 +61,7 @@ Token::Token(std::string spelled)
 }
 
 Listed::Listed(std::string spelled, sass::Word from) : text(std::move(spelled)), word(from) {
-  const std::vector<std::string> words = split(text, " ,;");
+  const std::vector<std::string> words = split(replaced(text, "] [", "]["), " ,;");
   auto next = words.begin();
   if (next->starts_with('@')) guard = Token(next++->substr(1));
   modifiers = split(*next++, ".");
@@ -56,9 +71,14 @@ Listed::Listed(std::string spelled, sass::Word from) : text(std::move(spelled)),
 
 std::vector<Listing> disassemble(const std::vector<Bytes>& kernels) {
   std::string all;
-  for (const Bytes kernel : kernels) all += kernel;
+  for (const Bytes kernel : kernels) {
+    for (std::size_t index = 0; index < kernel.size() / sizeof(sass::Word); ++index) {
+      const sass::Word word = with_descriptor_shown(sass::word_at(kernel, index));
+      all.append(reinterpret_cast<const char*>(&word), sizeof(word));
+    }
+  }
   const TemporaryFolder folder;
-  const Output output = run("nvdisasm --binary SM90 --no-dataflow " + folder.write("code", all));
+  const Output output = run(formatted("nvdisasm --binary SM{} --no-dataflow {}", tested_generation().architecture, folder.write("code", all)));
   if (output.status != 0) throw std::runtime_error(output.err);
   std::vector<std::string> lines = split(output.out, "\n");
   std::erase_if(lines, [](const std::string& line) { return !has(line, "*/"); });

@@ -8,6 +8,10 @@
 
 namespace detshim::test {
 
+// The one that DETSHIM_TEST_ARCHITECTURE names, or else sm_90.
+const sass::Generation& tested_generation();
+inline bool is_hopper() { return tested_generation().architecture == 90; }
+
 // Registers have the decoder's numbers. RZ, URZ and PT are constants.
 struct Token {
   explicit Token(std::string spelled);
@@ -19,6 +23,7 @@ struct Token {
   std::vector<int> registers;  // that are added up, if it is an address
   int descriptor = -1;
   int bank = -1;
+  int scale = 1;  // of the first register
   std::int64_t integer = 0;
   double real = 0;
   bool is_negated;

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/declined.h"
+#include "gpu_code/image.h"
 #include "tests/patcher/emulated_gpu.h"
 #include "tests/support/process.h"
 
@@ -11,22 +12,27 @@ namespace {
 
 using rewriter::Failure;
 
-constexpr std::array kForms{"plain_f16", "plain_bf16",  "plain_f32",   "plain_f64", "pairs_f16", "pairs_bf16",
-                            "pairs_f32", "vectors_f32", "vectors_f16", "swap_f32",  "swap_f64"};
+std::vector<const char*> forms() {
+  std::vector all{"plain_f16", "plain_f32", "plain_f64", "pairs_f16", "pairs_bf16", "swap_f32", "swap_f64"};
+  if (is_hopper()) all.insert(all.end(), {"plain_bf16", "pairs_f32", "vectors_f32", "vectors_f16"});
+  return all;
+}
+
+const char* widest_floats() { return is_hopper() ? "vectors_f32" : "plain_f32"; }
 
 const std::string& atomic_cubin() {
-  static const std::string cubin = read_file(DETSHIM_ATOMIC_KERNELS ".cubin");
+  static const std::string cubin = cubin_of(read_file(DETSHIM_PATCHED_KERNELS), tested_generation().architecture);
   return cubin;
 }
 
 const Subject& subject_named(const std::string& name) {
   static std::map<std::string, Subject> all;
   if (all.empty()) {
-    std::vector<std::string> names(kForms.begin(), kForms.end());
+    std::vector<const char*> names = forms();
     names.insert(names.end(), {"total_f32", "structs_f32"});
     std::vector<Subject*> subjects;
     subjects.reserve(names.size());
-    for (const std::string& each : names)
+    for (const char* each : names)
       subjects.push_back(&all.try_emplace(each, atomic_cubin(), each).first->second);
     Subject::list(subjects);
   }
@@ -97,7 +103,7 @@ struct Sums {
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(every_type_and_form_gives_the_exact_sum_in_any_order) {
-  for (const char* name : kForms) {
+  for (const char* name : forms()) {
     BOOST_TEST_INFO_SCOPE(name);
     const Sums sums = Sums::random(name, 101, 24, 13);
     BOOST_TEST((sums.run(Form::original, 0) != sums.run(Form::original, 1)));
@@ -109,7 +115,7 @@ BOOST_AUTO_TEST_CASE(every_type_and_form_gives_the_exact_sum_in_any_order) {
 
 BOOST_AUTO_TEST_CASE(only_a_kernel_that_is_short_of_registers_spills) {
   const auto spills = [](Form form) {
-    return std::ranges::count(subject_named("vectors_f32").listings[static_cast<int>(form)], "STL",
+    return std::ranges::count(subject_named(widest_floats()).listings[static_cast<int>(form)], "STL",
                               &Listed::name);
   };
   BOOST_TEST(spills(Form::tested) == 0);
@@ -119,6 +125,7 @@ BOOST_AUTO_TEST_CASE(only_a_kernel_that_is_short_of_registers_spills) {
 // Huge values cancel in pairs, and leave small ones that a double beside them would lose.
 BOOST_AUTO_TEST_CASE(rounding_errors_go_to_further_slots_past_those_of_other_launches) {
   for (const auto& [name, most] : {std::pair("plain_f32", 110), {"plain_bf16", 110}, {"swap_f64", 300}}) {
+    if (!is_hopper() && has(name, "bf16")) continue;
     BOOST_TEST_INFO_SCOPE(name);
     Sums sums = Sums::random(name, 403, 1, 3);
     for (int i = 0; i < 200; ++i) {
@@ -151,7 +158,7 @@ BOOST_AUTO_TEST_CASE(infinities_nans_overflow_and_subnormals) {
 }
 
 BOOST_AUTO_TEST_CASE(a_full_table_is_reported_and_loses_nothing) {
-  for (const char* name : kForms) {
+  for (const char* name : forms()) {
     BOOST_TEST_INFO_SCOPE(name);
     Sums sums = Sums::random(name, 16, 8, 5);
     for (double& value : sums.values) value = std::round(value * 4);
@@ -182,7 +189,7 @@ BOOST_AUTO_TEST_CASE(a_kernel_may_read_other_fields_of_its_structs) {
 }
 
 BOOST_AUTO_TEST_CASE(the_meter_has_what_was_added_within_it) {
-  for (const char* name : {"pairs_bf16", "vectors_f32", "swap_f64"}) {
+  for (const char* name : {"pairs_bf16", widest_floats(), "swap_f64"}) {
     BOOST_TEST_INFO_SCOPE(name);
     Sums sums = Sums::random(name, 40, 4, 3);
     for (double& value : sums.values) value = std::round(value * 2);

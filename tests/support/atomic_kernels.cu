@@ -41,6 +41,7 @@ DETSHIM_PLAIN(plain, f32, f32)
 DETSHIM_PLAIN(plain, f64, f64)
 DETSHIM_PLAIN(pairs, f16, __half2)
 DETSHIM_PLAIN(pairs, bf16, __nv_bfloat162)
+#if __CUDA_ARCH__ >= 900
 DETSHIM_PLAIN(pairs, f32, float2)
 DETSHIM_PLAIN(vectors, f32, float4)
 
@@ -50,6 +51,7 @@ DETSHIM_KERNEL(vectors_f16, f16) {
           "red.global.add.noftz.v4.f16x2 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(out + to)),
           "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)));
 }
+#endif
 
 template <class Bits, class Update>
 __device__ __forceinline__ void swap_in(void* address, const Update& update) {
@@ -102,8 +104,10 @@ DETSHIM_DIRECT(direct, f64, 1, atomicAdd(to, *from))
 DETSHIM_DIRECT(direct_pairs, bf16, 2,
                atomicAdd(reinterpret_cast<__nv_bfloat162*>(to),
                          *reinterpret_cast<const __nv_bfloat162*>(from)))
+#if __CUDA_ARCH__ >= 900
 DETSHIM_DIRECT(direct_vectors, f32, 4,
                atomicAdd(reinterpret_cast<float4*>(to), *reinterpret_cast<const float4*>(from)))
+#endif
 DETSHIM_DIRECT(direct_twice, f32, 2, atomicAdd(to, __ldg(from)); atomicAdd(to + 1, __ldg(from + 1)))
 DETSHIM_DIRECT(direct_swap, f32, 1, swap_float(to, [value = *from](float old) { return old + value; }))
 

@@ -1,5 +1,5 @@
 // What the cache of rewritten kernels trusts, and what it removes.
-#include "rewrite/accumulate/code_cache.h"
+#include "base/code_cache.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -20,7 +20,7 @@ constexpr uid_t kOtherUser = 12345;
 
 // It has room for two entries.
 struct SmallCache : TemporaryFolder {
-  rewriter::CodeCache cache{path(), 2500};
+  CodeCache cache{path(), 2500};
 
   // Returns the new file's path.
   std::string keep(const std::string& key) const {  // NOLINT(*-use-nodiscard)

@@ -5,7 +5,7 @@
 
 #include "base/declined.h"
 #include "gpu_code/image.h"
-#include "rewrite/accumulate/code_cache.h"
+#include "base/code_cache.h"
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "rewrite/analysis/address_guess.h"
@@ -357,7 +357,7 @@ BOOST_AUTO_TEST_CASE(an_array_as_large_as_the_table_has_a_slot_for_each_page_and
 
 BOOST_AUTO_TEST_CASE(a_damaged_or_unwritable_cache_is_a_miss) {
   const TemporaryFolder folder;
-  const rewriter::CodeCache cache(folder.path() + "/new");
+  const CodeCache cache(folder.path() + "/new");
   BOOST_TEST(!cache.find("key"));
   cache.keep("key", "code");
   BOOST_TEST((cache.find("key") == "code" && !cache.find("other")));
@@ -369,7 +369,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_or_unwritable_cache_is_a_miss) {
       BOOST_TEST(!cache.find("key"));
     }
   }
-  const rewriter::CodeCache unwritable(path + "/below a file");
+  const CodeCache unwritable(path + "/below a file");
   unwritable.keep("key", "code");
   BOOST_TEST(!unwritable.find("key"));
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace detshim::rewriter {
+namespace detshim {
 
 class CodeCache {
  public:
@@ -31,4 +31,4 @@ class CodeCache {
   std::int64_t limit_;
 };
 
-}  // namespace detshim::rewriter
+}  // namespace detshim

@@ -1,4 +1,4 @@
-#include "rewrite/accumulate/code_cache.h"
+#include "base/code_cache.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -15,7 +15,7 @@
 #include "base/hash.h"
 #include "base/replace_file.h"
 
-namespace detshim::rewriter {
+namespace detshim {
 namespace {
 
 // Far longer than a write takes, or than the clocks of a cluster's nodes differ.
@@ -111,4 +111,4 @@ void CodeCache::tidy() const {
   }
 }
 
-}  // namespace detshim::rewriter
+}  // namespace detshim
