@@ -128,14 +128,17 @@ ptx::Scope scope_of(const KernelInFile& kernel) {
 }
 
 // Returns those that have no PTX.
-std::vector<KernelInFile*> try_rewriting(Bytes image, std::optional<int> architecture, const std::vector<KernelInFile*>& kernels) {
+std::vector<KernelInFile*> try_rewriting(Bytes image, std::optional<int> architecture,
+                                         const std::vector<KernelInFile*>& kernels) {
   std::vector<KernelInFile*> without_ptx = kernels;
   for (const std::string& text : ptx_of(image, architecture)) {
     const ptx::Module module(text);
     for (KernelInFile* kernel : kernels) {
-      if (const ptx::Item* item = module.find(kernel->symbol); item && item->body) std::erase(without_ptx, kernel);
+      if (const ptx::Item* item = module.find(kernel->symbol); item && item->body)
+        std::erase(without_ptx, kernel);
       try {
-        if (!ptx::plan_deferral(module, kernel->symbol, scope_of(*kernel)).changes.empty()) kernel->is_rewritable = true;
+        if (!ptx::plan_deferral(module, kernel->symbol, scope_of(*kernel)).changes.empty())
+          kernel->is_rewritable = true;
       } catch (const Declined&) {
         continue;
       }
@@ -241,8 +244,8 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     if (kernel.lacks_remedy() && kernel.match.remedy != Remedy::report)
       left[first_images.at(kernel.symbol)].push_back(&kernel);
   }
-  patches = patches && !is_nvidias_library(fs::path(path).filename().string()) &&
-            !has_nvidias_mark(file.bytes());
+  patches =
+      patches && !is_nvidias_library(fs::path(path).filename().string()) && !has_nvidias_mark(file.bytes());
   for_each_image([&](std::size_t index) {
     if (left[index].empty()) return;
     const auto without_ptx = try_rewriting((*images)[index], architecture, left[index]);

@@ -103,9 +103,9 @@ std::string try_patches(int gpu, const std::vector<sass::Clearance>& clearances)
   const TemporaryFolder folder(std::filesystem::temp_directory_path() / "detshim");
   for (const sass::Clearance& clearance : clearances)
     clearance.record(CodeCache(folder.path()), sass::Clearance::kPassed);
-  const int status =
-      run_in_child(formatted("--patch-test={}", gpu),
-                   {{"DETSHIM_MODE", "strict"}, {"DETSHIM_PATCH", "1"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
+  const int status = run_in_child(
+      formatted("--patch-test={}", gpu),
+      {{"DETSHIM_MODE", "strict"}, {"DETSHIM_PATCH", "1"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
   if (WIFSIGNALED(status))
     return WTERMSIG(status) == SIGALRM ? "a patched kernel did not end" : strsignal(WTERMSIG(status));
   switch (WEXITSTATUS(status)) {
@@ -122,7 +122,8 @@ std::string examine_patcher(int gpu, const std::vector<sass::Clearance>& clearan
   clearance.record(cache, outcome);
   if (outcome != sass::Clearance::kPassed) throw std::runtime_error("its self-test failed: " + outcome);
   if (!clearance.obstacle(cache).empty())
-    throw std::runtime_error("its self-test passed, but jobs cannot know: DETSHIM_CACHE is off, or cannot be written");
+    throw std::runtime_error(
+        "its self-test passed, but jobs cannot know: DETSHIM_CACHE is off, or cannot be written");
   return "its self-test passed: patched sums of each type are exact";
 }
 
@@ -138,7 +139,8 @@ bool passes_patcher_checks(const ProgramDriver& driver, int count, const Setting
     if (std::ranges::find(clearances, clearances[gpu]) - clearances.begin() < gpu) continue;
     const std::string subject = formatted("patcher on GPU {}", gpu);
     const int architecture = driver.architecture_of(gpu);
-    if (std::ranges::none_of(sass::kGenerations, [&](const auto& one) { return one.runs_on(architecture); })) {
+    if (std::ranges::none_of(sass::kGenerations,
+                             [&](const auto& one) { return one.runs_on(architecture); })) {
       tell("skipped", subject, formatted("machine code for sm_{} cannot be patched", architecture));
     } else if (settings.patch) {
       is_well &= passes(subject, [&] { return examine_patcher(gpu, clearances, cache); });
@@ -171,7 +173,8 @@ bool passes_gpu_checks(bool has_library, const Settings& settings) {
   });
   for (int index = 0; index < count; ++index)
     is_well &= passes(formatted("GPU {}", index), [&] { return examine_gpu(driver, index); });
-  return is_well && has_library && passes("self-test", run_self_test) && passes_patcher_checks(driver, count, settings);
+  return is_well && has_library && passes("self-test", run_self_test) &&
+         passes_patcher_checks(driver, count, settings);
 }
 
 }  // namespace

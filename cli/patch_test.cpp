@@ -56,8 +56,8 @@ class PatchTest {
         std::ranges::transform(arguments, parameters.begin(), [](auto& one) { return &one; });
         std::string result(work.after.size(), '\0');
         driver_.call("cuMemcpyHtoD_v2", memory_, work.before.data(), work.before.size());
-        driver_.call("cuLaunchKernel", kernel, blocks, 1U, 1U, threads, 1U, 1U, 0U, CUstream{}, parameters.data(),
-                     static_cast<void**>(nullptr));
+        driver_.call("cuLaunchKernel", kernel, blocks, 1U, 1U, threads, 1U, 1U, 0U, CUstream{},
+                     parameters.data(), static_cast<void**>(nullptr));
         driver_.call("cuMemcpyDtoH_v2", result.data(), memory_, result.size());
         if (result != work.after) return false;
       }

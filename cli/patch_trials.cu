@@ -3,16 +3,15 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#define DETSHIM_TRIAL(name, T, width, add)                                                       \
-  extern "C" __global__ void __launch_bounds__(1024, 1)                                          \
-      name(const int* ids, const T* data, T* out, unsigned rows, unsigned skipped) {             \
-    for (unsigned row = blockIdx.x * blockDim.x + threadIdx.x; row < rows;                       \
-         row += gridDim.x * blockDim.x) {                                                        \
-      const int id = ids[row];                                                                   \
-      T values[width];                                                                           \
-      for (int i = 0; i < (width); ++i) values[i] = data[skipped + row * (width) + i];           \
-      for (int i = 0; i < (width) && id >= 0; ++i) add(out + id * (width) + i, values[i]);       \
-    }                                                                                            \
+#define DETSHIM_TRIAL(name, T, width, add)                                                                  \
+  extern "C" __global__ void __launch_bounds__(1024, 1)                                                     \
+      name(const int* ids, const T* data, T* out, unsigned rows, unsigned skipped) {                        \
+    for (unsigned row = blockIdx.x * blockDim.x + threadIdx.x; row < rows; row += gridDim.x * blockDim.x) { \
+      const int id = ids[row];                                                                              \
+      T values[width];                                                                                      \
+      for (int i = 0; i < (width); ++i) values[i] = data[skipped + row * (width) + i];                      \
+      for (int i = 0; i < (width) && id >= 0; ++i) add(out + id * (width) + i, values[i]);                  \
+    }                                                                                                       \
   }
 
 __device__ __forceinline__ void add_by_swap(double* address, double value) {

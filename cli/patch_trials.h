@@ -84,7 +84,8 @@ class Workload {
     const std::size_t small = rows_ / 3 + huge;
     // Some lanes of each warp have nothing to add.
     const int id = below(8) == 0 ? -1 : below(segments);
-    for (const std::size_t row : {huge, cancelling, small}) std::memcpy(&before[row * sizeof(id)], &id, sizeof(id));
+    for (const std::size_t row : {huge, cancelling, small})
+      std::memcpy(&before[row * sizeof(id)], &id, sizeof(id));
     for (int column = 0; column < trial_.width; ++column) {
       // Beyond a double's 53 bits, so that rounding errors go to further slots.
       const int exponent = below(trial_.type == DType::f16 ? 8 : 70);

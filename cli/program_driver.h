@@ -39,7 +39,9 @@ class ProgramDriver {
     call("cuDriverGetVersion", &version);
     return version;
   }
-  [[nodiscard]] std::string identity() const { return driver_identity(dlsym(library_, "cuLinkCreate_v2"), version()); }
+  [[nodiscard]] std::string identity() const {
+    return driver_identity(dlsym(library_, "cuDeviceGetName"), version());
+  }
 
   [[nodiscard]] std::string name_of(CUdevice device) const {
     std::array<char, 256> name{};

@@ -114,7 +114,8 @@ int scan(const Database& database, const Paths& paths, const std::string& archit
   const bool patches = read_settings(environ).patch;
   const Survey found = survey(database, paths, architecture, patches);
   (as_json ? print_scan_json : print_survey)(found, architecture);
-  if (patches && !architecture && !as_json) say("What DETSHIM_PATCH would fix is shown only for one architecture.");
+  if (patches && !architecture && !as_json)
+    say("What DETSHIM_PATCH would fix is shown only for one architecture.");
   return found.errors.empty() ? 0 : kBadInput;
 }
 

@@ -21,13 +21,14 @@ constexpr std::array kMarks{"CUBLAS _LOGDEST_DBG", "CUBLASLT _LOG_MASK",    "CUS
 }  // namespace
 
 bool is_nvidias_library(std::string_view file) {
-  return file.starts_with("lib") &&
-         std::ranges::any_of(kLibraries, [file](const char* name) { return file.substr(3).starts_with(name); });
+  return file.starts_with("lib") && std::ranges::any_of(kLibraries, [file](const char* name) {
+           return file.substr(3).starts_with(name);
+         });
 }
 
 bool names_nvidias_library(std::string_view symbol) {
-  return std::ranges::any_of(kLibraries,
-                             [symbol](const char* name) { return symbol.find(name) != std::string_view::npos; });
+  return std::ranges::any_of(
+      kLibraries, [symbol](const char* name) { return symbol.find(name) != std::string_view::npos; });
 }
 
 bool has_nvidias_mark(Bytes constants) {

@@ -42,7 +42,9 @@ void check_clearance(const sass::Generation& generation) {
       std::array<char, 256> model{};
       check(driver().DeviceGetName(model.data(), model.size(), device), "get a GPU's name");
       const int gpu = architecture_of(device);
-      found.emplace_back(gpu, sass::Clearance(model.data(), gpu, driver_identity()).obstacle(CodeCache(settings().cache_folder)));
+      found.emplace_back(
+          gpu,
+          sass::Clearance(model.data(), gpu, driver_identity()).obstacle(CodeCache(settings().cache_folder)));
     }
     return new Obstacles(found);
   }();

@@ -35,10 +35,13 @@ Assembler& Assembler::when(Predicate guard) {
 
 void Assembler::emit(Word word, Timing timing) {
   // A barrier takes a cycle to go up.
-  const int stall = timing == Timing::quick ? 8 : timing == Timing::slow || timing == Timing::slow_and_awaited ? kLongStall : 2;
-  code.push_back(with_control(with_predicate(word, 12, std::exchange(guard_, kAlways)), stall,
-                              timing == Timing::awaited || timing == Timing::slow_and_awaited ? barrier_ : kNoBarrier,
-                              timing == Timing::read_later ? barrier_ : kNoBarrier, waits_));
+  const int stall = timing == Timing::quick                                        ? 8
+                    : timing == Timing::slow || timing == Timing::slow_and_awaited ? kLongStall
+                                                                                   : 2;
+  code.push_back(
+      with_control(with_predicate(word, 12, std::exchange(guard_, kAlways)), stall,
+                   timing == Timing::awaited || timing == Timing::slow_and_awaited ? barrier_ : kNoBarrier,
+                   timing == Timing::read_later ? barrier_ : kNoBarrier, waits_));
   waits_ = timing >= Timing::awaited ? 1 << barrier_ : 0;
 }
 
@@ -184,12 +187,15 @@ void Assembler::compare_and_swap(Register to, Register address, Register expecte
 
 void Assembler::fetch_and_add_double(Register to, Register address, Register value) {
   const FloatAtomics& atomics = generation_.float_atomics;
-  emit(to_memory(atomics.global, address, 0, value, 0x81ee1c0 | atomics.code_of(DType::f64) << 9).with(16, 8, to.number), Timing::awaited);
+  emit(to_memory(atomics.global, address, 0, value, 0x81ee1c0 | atomics.code_of(DType::f64) << 9)
+           .with(16, 8, to.number),
+       Timing::awaited);
 }
 
 void Assembler::add_to_memory(Register address, Register value, DType type) {
   const FloatAtomics& atomics = generation_.float_atomics;
-  emit(to_memory(atomics.reduction, address, 0, value, 0xc10e180 | atomics.code_of(type) << 9), Timing::read_later);
+  emit(to_memory(atomics.reduction, address, 0, value, 0xc10e180 | atomics.code_of(type) << 9),
+       Timing::read_later);
 }
 
 void Assembler::add_integer_to_memory(Register address, int offset, Register value) {

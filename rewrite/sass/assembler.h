@@ -111,7 +111,8 @@ class Assembler {
   void compare_and_swap(Register to, Register address, Register expected_and_new, int bytes);
   void fetch_and_add_double(Register to, Register address, Register value);
   [[nodiscard]] bool can_add_to_memory(DType type) const {
- return generation_.float_atomics.code_of(type) != FloatAtomics::kNone; }
+    return generation_.float_atomics.code_of(type) != FloatAtomics::kNone;
+  }
   // A 16-bit type's come in pairs.
   void add_to_memory(Register address, Register value, DType type);
   void add_integer_to_memory(Register address, int offset, Register value);
@@ -138,11 +139,13 @@ class Assembler {
   enum class Timing : std::uint8_t { quick, slow, awaited, slow_and_awaited, read_later };
 
   [[nodiscard]] Timing timing_of_doubles() const {
- return generation_.has_slow_doubles ? Timing::slow_and_awaited : Timing::slow; }
+    return generation_.has_slow_doubles ? Timing::slow_and_awaited : Timing::slow;
+  }
   void emit(Word word, Timing timing);
   void arithmetic(Opcode opcode, Register to, Register a, Value b, std::uint64_t rest,
                   Timing timing = Timing::quick);
-  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if, Timing timing);
+  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if,
+               Timing timing);
   [[nodiscard]] Word to_memory(int opcode, Register address, int offset, Register value,
                                std::uint64_t rest) const;
 

@@ -8,7 +8,8 @@ namespace detshim::sass {
 Clearance::Clearance(std::string model, int architecture, std::string_view driver)
     : model_(std::move(model)),
       architecture_(architecture),
-      key_(formatted("the patcher's self-test\n{}\n{}\n{}\n{}\n", DETSHIM_VERSION, model_, architecture, driver)) {}
+      key_(formatted("the patcher's self-test\n{}\n{}\n{}\n{}\n", DETSHIM_VERSION, model_, architecture,
+                     driver)) {}
 
 std::string Clearance::obstacle(const CodeCache& cache) const {
   const std::optional<std::string> found = outcome(cache);

@@ -72,11 +72,13 @@ Declined not_understood(Word word) {
 
 class Reader {
  public:
-  Reader(Decoded& into, const Generation& generation) : out_(into), word_(into.word), generation_(generation) {
+  Reader(Decoded& into, const Generation& generation)
+      : out_(into), word_(into.word), generation_(generation) {
     const bool is_twin = std::ranges::count(kUniformTwins, word_.opcode()) > 0;
     out_.opcode = word_.opcode() - (is_twin || word_.opcode() == kUniformVote ? 0x80 : 0);
     const Row* row = std::ranges::find(kRows, out_.opcode, &Row::opcode);
-    if (row == std::end(kRows) || std::ranges::count(generation.lacks, out_.opcode) > 0) throw not_understood(word_);
+    if (row == std::end(kRows) || std::ranges::count(generation.lacks, out_.opcode) > 0)
+      throw not_understood(word_);
     if (out_.opcode == kOldR2ur) out_.opcode = kR2ur;
     operands_ = row->operands;
     out_.ptx = row->ptx;
@@ -157,7 +159,7 @@ class Reader {
         if (form == 1 || form == 4) c = registers(64, 1, false);
         break;
       case kWarpsync:
-        if (form == 1) a = registers(24, 1, false);
+        if (form == 1) a = registers(generation_.warp_mask_at, 1, false);
         break;
       case kBra:
         if (word_.bits(91, 1) != 0) a = registers(24, 1, true);
@@ -187,7 +189,9 @@ class Reader {
       if (atomics.code_of(type) == FloatAtomics::kNone || wider < 0 ||
           wider >= (type == DType::f64 ? 1 : atomics.widths))
         continue;
-      out_.opcode = opcode == atomics.generic ? kFloatAtom : opcode == atomics.global ? kFloatAtomg : kFloatRed;
+      out_.opcode = opcode == atomics.generic  ? kFloatAtom
+                    : opcode == atomics.global ? kFloatAtomg
+                                               : kFloatRed;
       out_.float_type = type;
       out_.bytes = type == DType::f64 ? 8 : 4 << wider;
       return true;
@@ -234,8 +238,8 @@ class Reader {
     const bool is_atomic = !is_load && !ptx.starts_with("st");
     const bool is_bare = word_.is_cas() || (is_load && generation_.has_bare_loads && word_.form() == 1);
     const bool is_plain = is_bare ? !has_uniform
-                                         : has_uniform && word_.bits(is_atomic ? 71 : 76, 1) != 0 &&
-                                               word_.bits(ptx.starts_with("atom") ? 70 : 90, 1) != 0;
+                                  : has_uniform && word_.bits(is_atomic ? 71 : 76, 1) != 0 &&
+                                        word_.bits(ptx.starts_with("atom") ? 70 : 90, 1) != 0;
     const bool has_predicates =
         (out_.opcode == kLdg && word_.bits(81, 3) != kTruePredicate) || (is_load && word_.bits(64, 4) != 0);
     if (!is_plain || has_predicates || word_.bits(72, 1) == 0 || address.count == 0)
@@ -277,7 +281,9 @@ void list_registers(const Operand& operand, std::vector<int>& list) {
 
 }  // namespace
 
-Decoded::Decoded(Word from, const Generation& generation) : word(from), opcode(from.opcode()) { Reader(*this, generation).read(); }
+Decoded::Decoded(Word from, const Generation& generation) : word(from), opcode(from.opcode()) {
+  Reader(*this, generation).read();
+}
 
 std::vector<int> Decoded::reads() const {
   std::vector<int> list = conditions;

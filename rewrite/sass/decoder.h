@@ -65,7 +65,7 @@ struct Decoded {
   // For an access to memory, whose address is the first source and the third, if that is uniform.
   int offset = 0;
   int bytes = 0;
-  int scale_log2 = 0;  // of the first source
+  int scale_log2 = 0;               // of the first source
   std::optional<DType> float_type;  // of an atomic
   Operand descriptor;
 };

@@ -21,7 +21,10 @@ bool transfers_control(Word word) {
 class Explorer {
  public:
   explicit Explorer(const KernelCubin& cubin)
-      : generation_(cubin.generation), words_(cubin.words()), tables_(cubin.branch_targets), is_target_(words_.size() + 1) {
+      : generation_(cubin.generation),
+        words_(cubin.words()),
+        tables_(cubin.branch_targets),
+        is_target_(words_.size() + 1) {
     for (const auto& [branch, target] : tables_) is_target_[inside(target)] = true;
     for (std::size_t index = 0; index < words_.size(); ++index) {
       if (words_[index].opcode() == kBra || words_[index].opcode() == kCallRelative)
@@ -150,6 +153,11 @@ class Namer {
       for (const int written : steps[at].instruction.writes())
         steps[at].writes.push_back({written, new_name()});
     }
+    links_.reserve(steps.size());
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+      Link& link = links_.emplace_back(Link{at > 0 && before_[at].size() == 1 ? before_[at][0] : -1});
+      for (const Step::Named& write : steps[at].writes) link.writes |= bit_for(write.in_register);
+    }
   }
 
   int name_all() {
@@ -184,6 +192,14 @@ class Namer {
     std::optional<Condition> holds;  // on the paths that matter, so that a write under it hides earlier ones
   };
 
+  // A search passes most steps, and should not have to touch them.
+  struct Link {
+    int only_before;           // -1 where paths meet
+    std::uint64_t writes = 0;  // registers share these bits
+  };
+
+  static std::uint64_t bit_for(int in_register) { return std::uint64_t{1} << in_register % 61; }
+
   int new_name() { return parents_.emplace_back(static_cast<int>(parents_.size())); }
   int root_of(int name) {
     while (parents_[name] != name) name = parents_[name] = parents_[parents_[name]];
@@ -210,9 +226,14 @@ class Namer {
 
   void look_back(Search search) {
     if (search.is_after && is_hidden_by(steps_[search.at], search)) return;
-    while (search.at > 0 && before_[search.at].size() == 1) {
-      search.at = before_[search.at][0];
+    const auto find_what_matters = [&search] {
+      return bit_for(search.wanted.in_register) | (search.holds ? bit_for(search.holds->predicate) : 0);
+    };
+    for (std::uint64_t matters = find_what_matters(); links_[search.at].only_before >= 0;) {
+      search.at = links_[search.at].only_before;
+      if ((links_[search.at].writes & matters) == 0) continue;
       if (is_hidden_by(steps_[search.at], search)) return;
+      matters = find_what_matters();
     }
     const int condition = search.holds ? 1 + 2 * (search.holds->predicate - kFirstPredicate) +
                                              (search.holds->is_negated ? 1 : 0)
@@ -233,12 +254,14 @@ class Namer {
     const Operand& result = instruction.result;
     if (result.count == 2) join(step.name_written(result.first), step.name_written(result.first + 1));
     for (const Operand& source : std::span(instruction.sources).subspan(instruction.word.is_cas() ? 1 : 0)) {
-      if (source.count == 2 && !source.is_in_bank()) join(step.name_read(source.first), step.name_read(source.first + 1));
+      if (source.count == 2 && !source.is_in_bank())
+        join(step.name_read(source.first), step.name_read(source.first + 1));
     }
   }
 
   std::vector<Step>& steps_;
   std::vector<std::vector<int>> before_;
+  std::vector<Link> links_;
   std::vector<int> parents_;
   std::unordered_map<std::int64_t, int>
       at_joins_;  // a register's name where paths meet, under each condition

@@ -40,6 +40,7 @@ struct Generation {
 
   FloatAtomics float_atomics;
   std::span<const int> lacks;  // of the opcodes that the decoder knows
+  int warp_mask_at;            // the bit at which a WARPSYNC names its register
   bool splits_distances;       // the low eight bits of a branch's stand apart
   bool has_bank_operands;      // arithmetic reads the constant banks itself
   bool has_bare_loads;         // with no descriptor
@@ -63,6 +64,7 @@ constexpr Generation ampere_or_ada(int architecture) {
           .parameters_offset = 0x160,
           .float_atomics = {kAtom, kAtomg, kRed, {4, FloatAtomics::kNone, 3, 6}, 1, true},
           .lacks = kNewInHopper,
+          .warp_mask_at = 32,
           .splits_distances = false,
           .has_bank_operands = true,
           .has_bare_loads = true,
@@ -81,6 +83,7 @@ inline constexpr std::array kGenerations{
                .parameters_offset = 0x210,
                .float_atomics = {kFloatAtom, kFloatAtomg, kFloatRed, {0, 3, 9, 15}, 3, false},
                .lacks = kGoneInHopper,
+               .warp_mask_at = 24,
                .splits_distances = true,
                .has_bank_operands = false,
                .has_bare_loads = false,

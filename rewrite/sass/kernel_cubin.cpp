@@ -330,7 +330,7 @@ class KernelCubin::Writer {
       Elf64_Rela relocation = from_.addresses_.at(offset);
       relocation.r_info = ELF64_R_INFO(symbols_.at(ELF64_R_SYM(relocation.r_info)), kWholeAddress);
       generation_.has_addends ? append(relocations, relocation)
- : append(relocations, Elf64_Rel{relocation.r_offset, relocation.r_info});
+                              : append(relocations, Elf64_Rel{relocation.r_offset, relocation.r_info});
     }
     return relocations;
   }
@@ -399,7 +399,8 @@ class KernelCubin::Writer {
       case kParametersSize: header.value = all_bytes_; return;
       case kParametersPlace:
         if (words.empty() || !symbols_.contains(words[0])) throw unknown_attribute(header.id);
-        words = {symbols_.at(words[0]), static_cast<std::uint32_t>(all_bytes_ << 16 | generation_.parameters_offset)};
+        words = {symbols_.at(words[0]),
+                 static_cast<std::uint32_t>(all_bytes_ << 16 | generation_.parameters_offset)};
         return;
       case kExterns:
         std::erase_if(words, [this](std::uint32_t symbol) { return !symbols_.contains(symbol); });
@@ -417,14 +418,15 @@ class KernelCubin::Writer {
   }
 
   // As the assembler does it: a segment for each run of sections with the same rights, and the table's own.
-  [[nodiscard]] std::vector<Elf64_Phdr> segments_of(const std::vector<Elf64_Shdr>& headers, std::size_t table) const {
+  [[nodiscard]] std::vector<Elf64_Phdr> segments_of(const std::vector<Elf64_Shdr>& headers,
+                                                    std::size_t table) const {
     const Elf64_Word constant = generation_.loads_constants_as_code ? PF_R | PF_X : PF_R;
     std::vector<Elf64_Phdr> segments{{PT_PHDR, constant, table, 0, 0, 0, 0, 8},
                                      {PT_LOAD, constant, table, 0, 0, 0, 0, 8}};
     for (const Elf64_Shdr& header : headers) {
       if (!(header.sh_flags & SHF_ALLOC)) continue;
-      const Elf64_Word rights =
-          (header.sh_flags & SHF_WRITE ? PF_R | PF_W : constant) | (header.sh_flags & SHF_EXECINSTR ? PF_X : 0);
+      const Elf64_Word rights = (header.sh_flags & SHF_WRITE ? PF_R | PF_W : constant) |
+                                (header.sh_flags & SHF_EXECINSTR ? PF_X : 0);
       if (segments.size() == 2 || segments.back().p_flags != rights)
         segments.push_back({PT_LOAD, rights, header.sh_offset, 0, 0, 0, 0, 8});
       Elf64_Phdr& segment = segments.back();
@@ -435,7 +437,8 @@ class KernelCubin::Writer {
     }
     for (Elf64_Phdr& own : std::span(segments).first(2))
       own.p_filesz = own.p_memsz = segments.size() * sizeof(Elf64_Phdr);
-    if (generation_.loads_constants_as_code) std::rotate(segments.begin() + 1, segments.begin() + 2, segments.end());
+    if (generation_.loads_constants_as_code)
+      std::rotate(segments.begin() + 1, segments.begin() + 2, segments.end());
     return segments;
   }
 

@@ -56,7 +56,7 @@ class KernelCubin {
   class Writer;
 
   [[nodiscard]] Elf64_Sym symbol_at(std::size_t index) const;
-  [[nodiscard]] std::size_t section_named(std::string_view name) const;  // 0 if there is none
+  [[nodiscard]] std::size_t section_named(std::string_view name) const;      // 0 if there is none
   [[nodiscard]] std::string relocations_of(std::string_view section) const;  // their name
   [[nodiscard]] bool is_own(const Elf64_Shdr& section) const;
   void check_sections() const;

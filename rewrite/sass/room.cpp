@@ -12,8 +12,8 @@ constexpr int kStackTopOffset = 0x28;  // in the parameter bank
 // Only then is what lies below it free.
 bool keeps_a_stack_pointer(const Flow& flow) {
   const Decoded& first = flow.steps[0].instruction;
-  const bool copies = first.opcode == kLdc ? first.sources[0].count == 0
-                                           : first.moved().value_or(Operand{}).is_in_bank();
+  const bool copies =
+      first.opcode == kLdc ? first.sources[0].count == 0 : first.moved().value_or(Operand{}).is_in_bank();
   const bool loads_top = copies && !first.word.is_guarded() && first.result.first == kStackPointer &&
                          first.bank == kParameterBank && first.offset == kStackTopOffset;
   return loads_top && std::ranges::all_of(std::span(flow.steps).subspan(1), [](const Step& step) {
@@ -89,14 +89,15 @@ std::vector<Register> Room::spilled_pairs(Scratch scratch) const {
 void Room::note_late_uses(const Step& step, const Generation& generation) {
   const Decoded& instruction = step.instruction;
   const bool is_control = instruction.opcode >= kFirstControl && instruction.opcode < kLd;
-  const bool takes_its_time = instruction.opcode >= kFirstConversion || instruction.opcode == kR2ur ||
- (generation.has_slow_doubles && instruction.ptx.ends_with(".f64"));
+  const bool is_slow_double = generation.has_slow_doubles && instruction.ptx.ends_with(".f64");
+  const bool takes_its_time =
+      instruction.opcode >= kFirstConversion || instruction.opcode == kR2ur || is_slow_double;
   // A kernel that has no use for its stack pointer does not wait for its load.
   const bool writes = std::ranges::any_of(step.writes, [this](const Step::Named& write) {
     return borrowed_[write.in_register] || (write.in_register == kStackPointer && stack_bytes > 0);
   });
-  const bool reads = std::ranges::any_of(step.reads, [this](const Step::Named& read) {
-    return borrowed_[read.in_register] && read.in_register < kZeroRegister;
+  const bool reads = std::ranges::any_of(step.reads, [&](const Step::Named& read) {
+    return borrowed_[read.in_register] && (read.in_register < kZeroRegister || is_slow_double);
   });
   if (!writes && !reads) return;
   barriers |= barriers_of(instruction.word);

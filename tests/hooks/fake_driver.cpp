@@ -300,7 +300,8 @@ static int download_trial(char* to) {
   static std::size_t works = 0;
   static long downloads = 0;
   if (!work || work->before != uploads.back()) {
-    work.emplace(kTrials.at(works / Workload::kSegments.size()), Workload::kSegments[works % Workload::kSegments.size()]);
+    work.emplace(kTrials.at(works / Workload::kSegments.size()),
+                 Workload::kSegments[works % Workload::kSegments.size()]);
     ++works;
   }
   uploads.clear();
@@ -313,13 +314,17 @@ int cuLinkCreate() { return 0; }
 int cuLinkAddData() { return 0; }
 int cuLinkComplete(void*, const char** cubin, std::size_t* size) { return *cubin = "cubin", *size = 5, 0; }
 int cuLinkDestroy() { return 0; }
-int cuModuleGetFunction(FakeKernel** function, std::uintptr_t, const char* name) {
+int cuModuleGetFunction(FakeKernel** function, std::uintptr_t module, const char* name) {
   static std::mutex mutex;
   static std::map<std::string, FakeKernel> kernels;
   const std::scoped_lock lock(mutex);
   const auto [found, is_new] = kernels.try_emplace(name);
   if (is_new) found->second = {found->first.c_str(), {8, 8, 8, 8, 8, 8}};
-  if (is_new && std::strstr(name, "trial_")) found->second.parameter_sizes = {8, 8, 8, 4, 4}, is_trial = true;
+  if (is_new && std::strstr(name, "trial_")) {
+    found->second.parameter_sizes = {8, 8, 8, 4, 4};
+    found->second.module = module;
+    is_trial = true;
+  }
   if (is_new && found->first.starts_with("detshim_rewritten")) found->second.parameter_sizes.push_back(88);
   return *function = &found->second, 0;
 }

@@ -56,12 +56,15 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
   CHECK_HAS(wrong.err, "trial_half for sm_90 gave a wrong sum");
   CHECK_HAS(wrong.out, "FAILED  patcher on GPU 0: its self-test failed: a sum was wrong");
   const std::string failure = "the patcher's self-test failed on Fake GPU: a sum was wrong";
-  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err, "NOT FIXED        1  NAME: " + failure);
+  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err,
+            "cannot be rewritten: " + failure);
   CHECK_HAS(examine("").out, failure);
-  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers) + " FAKE_VERSION=13010").err, "rewritten        1");
+  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers) + " FAKE_VERSION=13010").err,
+            "rewritten        1");
 
   // The sums are right, but not the patched kernels' own.
-  CHECK_HAS(examine(patching(8) + " FAKE_TRIALS=1000").out, "its self-test failed: a patched kernel was refused");
+  CHECK_HAS(examine(patching(8) + " FAKE_TRIALS=1000").out,
+            "its self-test failed: a patched kernel was refused");
 
   const Output right = examine(patching(64) + " FAKE_TRIALS=1000");
   BOOST_TEST(right.status == 0, right.err);
@@ -72,31 +75,39 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
 }
 
 BOOST_FIXTURE_TEST_CASE(an_untried_generation_is_patched_only_after_the_self_test, WithoutPtx) {
-  BOOST_REQUIRE(run(quoted(DETSHIM_PTXAS) + " -arch=sm_80 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status == 0);
+  BOOST_REQUIRE(
+      run(quoted(DETSHIM_PTXAS) + " -arch=sm_80 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status ==
+      0);
   const auto launch = [&] {
-    return probe(kContext + loaded + kLaunch, patching(64) + " FAKE_GPUS=2 DETSHIM_CACHE=" + folder.path()).err;
+    return probe(kContext + loaded + kLaunch, patching(64) + " FAKE_GPUS=2 DETSHIM_CACHE=" + folder.path())
+        .err;
   };
   const std::string driver = "13000 " + std::filesystem::canonical(fake("libcuda.so.1")).filename().string();
   const CodeCache cache(folder.path());
   sass::Clearance("Other GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 80, driver + ".1").record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 90, driver).record(cache, sass::Clearance::kPassed);
-  CHECK_HAS(launch(), "NAME: the patcher needs a self-test on Fake GPU: run `DETSHIM_PATCH=1 detshim doctor`");
+  CHECK_HAS(launch(),
+            "the patcher needs a self-test on Fake GPU: run `DETSHIM_PATCH=1 detshim doctor`");
   sass::Clearance("Fake GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   CHECK_HAS(launch(), "rewritten        1  NAME");
 }
 
 BOOST_FIXTURE_TEST_CASE(a_scan_knows_what_would_be_patched, WithoutPtx) {
   const auto remedy_for = [](const std::string& file, const std::string& settings, const char* architecture) {
-    const Output output = run(settings + " " + quoted(DETSHIM_COMMAND) + " scan --arch " + architecture + " " + file);
+    const Output output =
+        run(settings + " " + quoted(DETSHIM_COMMAND) + " scan --arch " + architecture + " " + file);
     BOOST_TEST((output.status == 0 && has(output.out, "1 nondeterministic")), output.out << output.err);
     return std::string(has(output.out, "  rewrite  ") ? "rewrite" : "none");
   };
   BOOST_TEST(remedy_for(path, "", "90") == "none");
   BOOST_TEST(remedy_for(path, "DETSHIM_PATCH=1", "90") == "rewrite");
   BOOST_TEST(remedy_for(folder.write("libcudnn.so", read_file(path)), "DETSHIM_PATCH=1", "90") == "none");
-  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "DETSHIM_PATCH=1", "90") == "none");
-  BOOST_REQUIRE(run(quoted(DETSHIM_PTXAS) + " -arch=sm_75 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status == 0);
+  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "DETSHIM_PATCH=1",
+                        "90") == "none");
+  BOOST_REQUIRE(
+      run(quoted(DETSHIM_PTXAS) + " -arch=sm_75 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status ==
+      0);
   BOOST_TEST(remedy_for(path, "DETSHIM_PATCH=1", "75") == "none");
 }
 

@@ -73,7 +73,8 @@ void check_decoder(const Listed& listed) {
   BOOST_TEST((named == firsts), listed.text);
   BOOST_TEST(decoded.bank.has_value() == has(listed.text, "c[0x"), listed.text);
   for (const Token& token : listed.operands) {
-    if (token.bank >= 0) BOOST_TEST((decoded.bank == token.bank && decoded.offset == token.integer), listed.text);
+    if (token.bank >= 0)
+      BOOST_TEST((decoded.bank == token.bank && decoded.offset == token.integer), listed.text);
     if (token.descriptor >= 0) BOOST_TEST(decoded.descriptor.first == token.descriptor, listed.text);
     if (token.has("[")) BOOST_TEST(1 << decoded.scale_log2 == token.scale, listed.text);
   }
@@ -81,8 +82,9 @@ void check_decoder(const Listed& listed) {
     const auto is_named = [&](DType type, const char* name) {
       return (decoded.float_type == type) == has(listed.text, name);
     };
-    BOOST_TEST((is_named(DType::f16, ".F16") && is_named(DType::bf16, ".BF16") && is_named(DType::f32, ".F32") &&
-                is_named(DType::f64, ".F64")), listed.text);
+    BOOST_TEST((is_named(DType::f16, ".F16") && is_named(DType::bf16, ".BF16") &&
+                is_named(DType::f32, ".F32") && is_named(DType::f64, ".F64")),
+               listed.text);
   }
 }
 

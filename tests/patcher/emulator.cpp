@@ -24,7 +24,10 @@ class Scoreboard {
   // `is_new` is for an instruction that the compiler did not schedule.
   void issue(const Listed& instruction, const RegisterSet& reads, const RegisterSet& writes, bool is_new) {
     const sass::Word word = instruction.word;
-    const bool goes_to_memory = instruction.name == "LDC" || std::ranges::any_of(instruction.operands, [](const Token& token) { return token.has("[") && token.bank < 0; });
+    const bool goes_to_memory =
+        instruction.name == "LDC" || std::ranges::any_of(instruction.operands, [](const Token& token) {
+          return token.has("[") && token.bank < 0;
+        });
     // An sm_80 does these in a fixed time, and the later GPUs that run its code do not.
     const bool is_slow_double = !is_hopper() && is_named(instruction, {"DADD", "DSETP"});
     for (int barrier = 0; barrier < sass::kBarriers; ++barrier) {
@@ -68,8 +71,8 @@ class Scoreboard {
       if (is_slow_double && write_barrier == sass::kNoBarrier) throw std::runtime_error("it has no barrier");
       if (is_slow_double) reading_[write_barrier] |= data;
       for (int written = 0; written < sass::kRegisters; ++written) {
-        const bool is_slow =
-            written >= sass::kFirstUniformRegister || is_named(instruction, {"DADD", "HADD2", "HFMA2", "F2FP"});
+        const bool is_slow = written >= sass::kFirstUniformRegister ||
+                             is_named(instruction, {"DADD", "HADD2", "HFMA2", "F2FP"});
         if (writes[written]) due_[written] = cycle_ + (is_slow ? 13 : 6);
       }
     }

@@ -10,7 +10,8 @@ namespace {
 
 // Those for bfloat16 and for more than a word came with sm_90.
 bool has_its_atomics(const Generated& kernel) {
-  return is_hopper() || (kernel.type != DType::bf16 && (kernel.width() == 1 || kernel.width() * size_of(kernel.type) == 4));
+  return is_hopper() ||
+         (kernel.type != DType::bf16 && (kernel.width() == 1 || kernel.width() * size_of(kernel.type) == 4));
 }
 
 struct Program {

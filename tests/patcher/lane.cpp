@@ -272,7 +272,8 @@ class Operation {
     const Token& token = all_[at];
     const bool is_global = is_.has("E");
     u64 address = token.integer + (is_global ? pair(at) : 0);
-    for (const int added : token.registers) address += is_global ? 0 : lane_.read(added) * (added == token.registers[0] ? token.scale : 1);
+    for (const int added : token.registers)
+      address += is_global ? 0 : lane_.read(added) * (added == token.registers[0] ? token.scale : 1);
     if (address % bytes() != 0) throw std::runtime_error("misaligned address");
     if (token.descriptor >= 0 && lane_.registers[token.descriptor] != Lane::kDescriptor)
       throw std::runtime_error("no descriptor");
@@ -302,7 +303,8 @@ class Operation {
 
   void load_constant() {
     const std::string& bank = lane_.banks->at(all_[1].bank);
-    const std::size_t offset = all_[1].integer + (all_[1].registers.empty() ? 0 : lane_.read(all_[1].registers[0]));
+    const std::size_t offset =
+        all_[1].integer + (all_[1].registers.empty() ? 0 : lane_.read(all_[1].registers[0]));
     if (offset + bytes() > bank.size()) throw std::runtime_error("beyond its bank");
     put_words(0, words_at(&bank[offset]));
   }
@@ -374,7 +376,9 @@ std::uint32_t Lane::in_bank(const Token& token, int word) {
 }
 
 std::uint32_t Lane::integer(const Token& token) {
-  const u32 value = token.bank >= 0 ? in_bank(token, 0) : token.registers.empty() ? token.integer : read(token.registers[0]);
+  const u32 value = token.bank >= 0           ? in_bank(token, 0)
+                    : token.registers.empty() ? token.integer
+                                              : read(token.registers[0]);
   return token.is_negated ? 0 - value : token.is_inverted ? ~value : value;
 }
 

@@ -78,7 +78,8 @@ std::vector<Listing> disassemble(const std::vector<Bytes>& kernels) {
     }
   }
   const TemporaryFolder folder;
-  const Output output = run(formatted("nvdisasm --binary SM{} --no-dataflow {}", tested_generation().architecture, folder.write("code", all)));
+  const Output output = run(formatted("nvdisasm --binary SM{} --no-dataflow {}",
+                                      tested_generation().architecture, folder.write("code", all)));
   if (output.status != 0) throw std::runtime_error(output.err);
   std::vector<std::string> lines = split(output.out, "\n");
   std::erase_if(lines, [](const std::string& line) { return !has(line, "*/"); });

@@ -21,7 +21,8 @@ std::vector<const char*> forms() {
 const char* widest_floats() { return is_hopper() ? "vectors_f32" : "plain_f32"; }
 
 const std::string& atomic_cubin() {
-  static const std::string cubin = cubin_of(read_file(DETSHIM_PATCHED_KERNELS), tested_generation().architecture);
+  static const std::string cubin =
+      cubin_of(read_file(DETSHIM_PATCHED_KERNELS), tested_generation().architecture);
   return cubin;
 }
 
@@ -228,6 +229,44 @@ BOOST_AUTO_TEST_CASE(what_a_patch_cannot_keep_is_declined_with_the_reason) {
       CHECK_HAS(declined.what(), reason);
     }
   }
+}
+
+// Before sm_90, that add is a compare-and-swap loop within another.
+BOOST_AUTO_TEST_CASE(a_lone_bfloat_is_patched_only_where_it_has_an_atomic) {
+  const auto patch = [] {
+    return sass::Patcher(atomic_cubin(), "plain_bf16", ptx::Scope::unknown).emit(false);
+  };
+  if (is_hopper()) {
+    BOOST_CHECK_NO_THROW(patch());
+  } else {
+    BOOST_CHECK_THROW(patch(), Declined);
+  }
+}
+
+// nvdisasm would not notice any of these.
+BOOST_AUTO_TEST_CASE(a_patched_cubin_is_laid_out_as_the_compilers) {
+  const auto layout_of = [](Bytes bytes, const std::string& kernel) {
+    const Cubin cubin(bytes);
+    const auto text = std::ranges::find(cubin.sections, ".text." + kernel,
+                                        [&](const auto& one) { return cubin.name(one); });
+    const unsigned in_section = text->sh_info >> 24;
+    std::vector<unsigned> layout{
+        in_section == 0 ? 0 : 1 + in_section - sass::KernelCubin(bytes, kernel).registers};
+    for (std::size_t i = 0; i < cubin.header().e_phnum; ++i) {
+      const auto segment =
+          read_at<Elf64_Phdr>(bytes, cubin.header().e_phoff + i * sizeof(Elf64_Phdr), "a segment");
+      const unsigned kind =
+          100 * segment.p_type + 10 * segment.p_flags + (segment.p_offset == cubin.header().e_phoff ? 1 : 0);
+      // Those of data depend on what the kernels use.
+      if (!(segment.p_flags & PF_W) && (segment.p_flags & PF_X || kind % 10 == 1)) layout.push_back(kind);
+    }
+    return layout;
+  };
+  const Subject& subject = subject_named("plain_f32");
+  BOOST_TEST(subject.forms[1].registers > subject.forms[0].registers);
+  BOOST_TEST(
+      layout_of(subject.emitted.tested.plain, subject.emitted.name) == layout_of(atomic_cubin(), "plain_f32"),
+      boost::test_tools::per_element());
 }
 
 // It ends in an exception or a patch, and never in a crash or a hang.

@@ -3,9 +3,9 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
+#include "base/code_cache.h"
 #include "base/declined.h"
 #include "gpu_code/image.h"
-#include "base/code_cache.h"
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "rewrite/analysis/address_guess.h"
