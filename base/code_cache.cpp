@@ -93,7 +93,7 @@ void CodeCache::tidy() const {
   for (std::filesystem::directory_iterator each(folder_, error); !error && each != end(each);
        each.increment(error)) {
     const std::string name = each->path().filename();
-    struct stat file {};
+    struct stat file{};
     if (!(is_draft(name) || is_entry(name)) || lstat(each->path().c_str(), &file) != 0 ||
         file.st_uid != geteuid())
       continue;

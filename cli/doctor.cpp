@@ -116,7 +116,8 @@ std::string try_patches(int gpu, const std::vector<sass::Clearance>& clearances)
   }
 }
 
-std::string examine_patcher(int gpu, const std::vector<sass::Clearance>& clearances, const CodeCache& cache) {
+std::string_view examine_patcher(int gpu, const std::vector<sass::Clearance>& clearances,
+                                 const CodeCache& cache) {
   const std::string outcome = try_patches(gpu, clearances);
   const sass::Clearance& clearance = clearances[gpu];
   clearance.record(cache, outcome);

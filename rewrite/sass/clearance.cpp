@@ -14,7 +14,9 @@ Clearance::Clearance(std::string model, int architecture, std::string_view drive
 std::string Clearance::obstacle(const CodeCache& cache) const {
   const std::optional<std::string> found = outcome(cache);
   if (found == kPassed) return "";
-  if (found) return formatted("the patcher's self-test failed on {}: {}", model_, *found);
+  if (found)
+    return formatted("the patcher's self-test failed on {}: {} ({} tries again)", model_, *found,
+                     kSelfTestCommand);
   const auto is_proven = [this](const Generation& generation) {
     return generation.architecture == architecture_ && !generation.needs_self_test;
   };

@@ -292,9 +292,11 @@ int cuDeviceGetCount(int* count) { return *count = static_cast<int>(setting("FAK
 int cuInit() { return setting("FAKE_GPUS", 1) > 0 ? 0 : kNoDevice; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
 
-static bool is_trial = false;
+namespace {
 
-static int download_trial(char* to) {
+bool is_trial = false;
+
+int download_trial(char* to) {
   using namespace detshim::cli;
   static std::optional<Workload> work;
   static std::size_t works = 0;
@@ -308,6 +310,8 @@ static int download_trial(char* to) {
   std::ranges::copy(downloads++ < setting("FAKE_TRIALS", 0) ? work->after : work->before, to);
   return 0;
 }
+
+}  // namespace
 
 // Its compiler accepts anything. Every function but a trial has the parameters of a segment sum.
 int cuLinkCreate() { return 0; }

@@ -56,8 +56,7 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
   CHECK_HAS(wrong.err, "trial_half for sm_90 gave a wrong sum");
   CHECK_HAS(wrong.out, "FAILED  patcher on GPU 0: its self-test failed: a sum was wrong");
   const std::string failure = "the patcher's self-test failed on Fake GPU: a sum was wrong";
-  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err,
-            "cannot be rewritten: " + failure);
+  CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err, "cannot be rewritten: " + failure);
   CHECK_HAS(examine("").out, failure);
   CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers) + " FAKE_VERSION=13010").err,
             "rewritten        1");
@@ -87,8 +86,7 @@ BOOST_FIXTURE_TEST_CASE(an_untried_generation_is_patched_only_after_the_self_tes
   sass::Clearance("Other GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 80, driver + ".1").record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 90, driver).record(cache, sass::Clearance::kPassed);
-  CHECK_HAS(launch(),
-            "the patcher needs a self-test on Fake GPU: run `DETSHIM_PATCH=1 detshim doctor`");
+  CHECK_HAS(launch(), "the patcher needs a self-test on Fake GPU: run `DETSHIM_PATCH=1 detshim doctor`");
   sass::Clearance("Fake GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   CHECK_HAS(launch(), "rewritten        1  NAME");
 }

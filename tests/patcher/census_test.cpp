@@ -76,7 +76,7 @@ void check_decoder(const Listed& listed) {
     if (token.bank >= 0)
       BOOST_TEST((decoded.bank == token.bank && decoded.offset == token.integer), listed.text);
     if (token.descriptor >= 0) BOOST_TEST(decoded.descriptor.first == token.descriptor, listed.text);
-    if (token.has("[")) BOOST_TEST(1 << decoded.scale_log2 == token.scale, listed.text);
+    if (token.has("[")) BOOST_TEST((1 << decoded.scale_log2) == token.scale, listed.text);
   }
   if (listed.name.starts_with("ATOM") || listed.name.starts_with("RED")) {
     const auto is_named = [&](DType type, const char* name) {

@@ -371,7 +371,7 @@ void Lane::write(int in_register, std::uint32_t value) {
   registers[in_register] = value;
 }
 
-std::uint32_t Lane::in_bank(const Token& token, int word) {
+std::uint32_t Lane::in_bank(const Token& token, int word) const {
   return read_at<u32>(banks->at(token.bank), token.integer + 4 * word, "a bank");
 }
 

@@ -38,7 +38,7 @@ struct Lane {
 
   std::uint32_t read(int in_register);
   void write(int in_register, std::uint32_t value);
-  std::uint32_t in_bank(const Token& token, int word);
+  [[nodiscard]] std::uint32_t in_bank(const Token& token, int word) const;
   std::uint32_t integer(const Token& token);
   bool holds(const Token& predicate);
   void put(const Token& token, std::uint64_t value, int words = 1);

@@ -115,12 +115,12 @@ DETSHIM_DIRECT(direct_swap, f32, 1, swap_float(to, [value = *from](float old) { 
 constexpr int kSharedOutputs = 256;
 extern __shared__ double dynamic_shared[];  // NOLINT(readability-redundant-declaration)
 
-#define DETSHIM_SHARED(name, T, declaration, ...)                                \
-  DETSHIM_KERNEL(name##_##T, T) {                                                \
-    declaration;                                                                 \
-    in_block(segments* width, [&](unsigned i) { sums[i] = 0; });                 \
-    DETSHIM_EACH(1, __VA_ARGS__);                                                \
-    in_block(segments* width, [&](unsigned i) { atomicAdd(out + i, sums[i]); }); \
+#define DETSHIM_SHARED(name, T, declaration, ...)                                 \
+  DETSHIM_KERNEL(name##_##T, T) {                                                 \
+    declaration;                                                                  \
+    in_block(segments * width, [&](unsigned i) { sums[i] = 0; });                 \
+    DETSHIM_EACH(1, __VA_ARGS__);                                                 \
+    in_block(segments * width, [&](unsigned i) { atomicAdd(out + i, sums[i]); }); \
   }
 #define DETSHIM_DYNAMIC(T)                                                      \
   DETSHIM_SHARED(dynamic, T, auto* sums = reinterpret_cast<T*>(dynamic_shared), \
