@@ -143,8 +143,9 @@ class Grid {
         try {
           step(group);
         } catch (const std::exception& error) {
-          throw std::runtime_error(
-              formatted("{:#x}: {} {}", at * sizeof(sass::Word), launch_.code[at].text, error.what()));
+          throw std::runtime_error(formatted("{:#x}{}: {} {}", at * sizeof(sass::Word),
+                                             &launch_.code == &launch_.original ? " of the original" : "",
+                                             launch_.code[at].text, error.what()));
         }
       }
       std::erase_if(groups_, [](const Group& one) { return one.lanes == 0; });
@@ -269,13 +270,15 @@ class Grid {
     for (int number = launch_.registers - 2; number < sass::kZeroRegister; ++number) {
       if (reads[number] || writes[number]) throw std::runtime_error("its register is out of range");
     }
-    if (decoded.descriptor.count > 0) reads.set(decoded.descriptor.first);
     const auto is_same_but_for_its_guard = [&](const Listed& own) {
       return own.word.with(12, 4, 0).halves[0] == instruction.word.with(12, 4, 0).halves[0];
     };
     const bool has_moved = is_patch && decoded.sources[0].count == 2 && decoded.bytes > 0 &&
                            std::ranges::any_of(launch_.original, is_same_but_for_its_guard);
-    group.scoreboard.issue(instruction, reads, writes, is_patch && !has_moved);
+    const bool is_new = is_patch && !has_moved;
+    // Before sm_90, the compiler loads its own descriptor again while accesses that use it are under way.
+    if (decoded.descriptor.count > 0 && (is_new || is_hopper())) reads.set(decoded.descriptor.first);
+    group.scoreboard.issue(instruction, reads, writes, is_new);
   }
 
   const Emulation& launch_;
