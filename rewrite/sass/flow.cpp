@@ -21,14 +21,17 @@ bool transfers_control(Word word) {
 class Explorer {
  public:
   explicit Explorer(const KernelCubin& cubin)
-      : words_(cubin.words()), tables_(cubin.branch_targets), is_target_(words_.size() + 1) {
+      : generation_(cubin.generation),
+        words_(cubin.words()),
+        tables_(cubin.branch_targets),
+        is_target_(words_.size() + 1) {
     for (const auto& [branch, target] : tables_) is_target_[inside(target)] = true;
     for (std::size_t index = 0; index < words_.size(); ++index) {
       if (words_[index].opcode() == kBra || words_[index].opcode() == kCallRelative)
-        is_target_[inside(index + Decoded(words_[index]).distance())] = true;
+        is_target_[inside(index + decoded(index).distance)] = true;
     }
     for (std::size_t index = 0; index < words_.size(); ++index) {
-      if (words_[index].opcode() == kFloatAtom || words_[index].opcode() == kAtomCas)
+      if (words_[index].opcode() == generation_.float_atomics.generic || words_[index].opcode() == kAtomCas)
         leave_out_fallback(index);
     }
   }
@@ -65,6 +68,8 @@ class Explorer {
     int step = 0;
   };
 
+  [[nodiscard]] Decoded decoded(std::size_t index) const { return {words_[index], generation_}; }
+
   [[nodiscard]] int inside(std::int64_t index) const {
     if (index < 0 || index >= std::ssize(words_)) throw Declined("it runs beyond its own code");
     return static_cast<int>(index);
@@ -73,10 +78,10 @@ class Explorer {
   // An atomic on a generic address says whether that was global, and a branch then skips the code for shared
   // and local memory. The outline declines a kernel whose address could be shared.
   void leave_out_fallback(std::size_t index) {
-    const Decoded atomic(words_[index]);
-    if (atomic.guard || atomic.tests.empty()) return;
+    const Decoded atomic = decoded(index);
+    if (atomic.opcode == kAtom || atomic.guard || atomic.tests.empty()) return;
     for (++index; index < words_.size() && !is_target_[index]; ++index) {
-      const Decoded later(words_[index]);
+      const Decoded later = decoded(index);
       if (transfers_control(later.word) && later.guard && later.guard->predicate == atomic.tests[0])
         words_[index] = later.word.with(12, 3, kTruePredicate);
       if (transfers_control(later.word) || std::ranges::count(later.tests, atomic.tests[0]) > 0) return;
@@ -87,7 +92,7 @@ class Explorer {
   [[nodiscard]] bool expects_return(int call) const {
     const auto address = static_cast<std::uint32_t>((call + 1) * sizeof(Word));
     for (int index = call - 1; index >= 0 && !is_target_[index + 1]; --index) {
-      if (words_[index].opcode() == kMov && Decoded(words_[index]).sources[1].is(address)) return true;
+      if (words_[index].opcode() == kMov && decoded(index).sources[1].is(address)) return true;
     }
     return false;
   }
@@ -95,7 +100,7 @@ class Explorer {
   Place reach(Place place) {
     if (!found_.contains(place)) {
       if (found_.size() == kMostSteps) throw Declined("it is too long to follow");
-      found_.emplace(place, Found{Decoded(words_[inside(place.index)])});
+      found_.emplace(place, Found{decoded(inside(place.index))});
       pending_.push_back(place);
     }
     return place;
@@ -119,7 +124,7 @@ class Explorer {
         found.jumps.push_back(reach({place.call, entry->second}));
       if (found.jumps.empty()) throw Declined("it has a branch whose targets are not listed");
     } else if (instruction.opcode == kBra || instruction.opcode == kCallRelative) {
-      Place target{place.call, inside(place.index + instruction.distance())};
+      Place target{place.call, inside(place.index + instruction.distance)};
       if (instruction.opcode == kCallRelative && expects_return(place.index)) {
         target.call = static_cast<int>(returns_.size());
         returns_.push_back(after);
@@ -128,6 +133,7 @@ class Explorer {
     }
   }
 
+  const Generation& generation_;
   std::vector<Word> words_;
   const std::multimap<int, int>& tables_;
   std::vector<bool> is_target_;
@@ -146,6 +152,11 @@ class Namer {
       if (steps[at].instruction.never_runs) continue;
       for (const int written : steps[at].instruction.writes())
         steps[at].writes.push_back({written, new_name()});
+    }
+    links_.reserve(steps.size());
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+      Link& link = links_.emplace_back(Link{at > 0 && before_[at].size() == 1 ? before_[at][0] : -1});
+      for (const Step::Named& write : steps[at].writes) link.writes |= bit_for(write.in_register);
     }
   }
 
@@ -181,6 +192,14 @@ class Namer {
     std::optional<Condition> holds;  // on the paths that matter, so that a write under it hides earlier ones
   };
 
+  // A search passes most steps, and should not have to touch them.
+  struct Link {
+    int only_before;           // -1 where paths meet
+    std::uint64_t writes = 0;  // registers share these bits
+  };
+
+  static std::uint64_t bit_for(int in_register) { return std::uint64_t{1} << in_register % 61; }
+
   int new_name() { return parents_.emplace_back(static_cast<int>(parents_.size())); }
   int root_of(int name) {
     while (parents_[name] != name) name = parents_[name] = parents_[parents_[name]];
@@ -207,9 +226,14 @@ class Namer {
 
   void look_back(Search search) {
     if (search.is_after && is_hidden_by(steps_[search.at], search)) return;
-    while (search.at > 0 && before_[search.at].size() == 1) {
-      search.at = before_[search.at][0];
+    const auto find_what_matters = [&search] {
+      return bit_for(search.wanted.in_register) | (search.holds ? bit_for(search.holds->predicate) : 0);
+    };
+    for (std::uint64_t matters = find_what_matters(); links_[search.at].only_before >= 0;) {
+      search.at = links_[search.at].only_before;
+      if ((links_[search.at].writes & matters) == 0) continue;
       if (is_hidden_by(steps_[search.at], search)) return;
+      matters = find_what_matters();
     }
     const int condition = search.holds ? 1 + 2 * (search.holds->predicate - kFirstPredicate) +
                                              (search.holds->is_negated ? 1 : 0)
@@ -230,12 +254,14 @@ class Namer {
     const Operand& result = instruction.result;
     if (result.count == 2) join(step.name_written(result.first), step.name_written(result.first + 1));
     for (const Operand& source : std::span(instruction.sources).subspan(instruction.word.is_cas() ? 1 : 0)) {
-      if (source.count == 2) join(step.name_read(source.first), step.name_read(source.first + 1));
+      if (source.count == 2 && !source.is_in_bank())
+        join(step.name_read(source.first), step.name_read(source.first + 1));
     }
   }
 
   std::vector<Step>& steps_;
   std::vector<std::vector<int>> before_;
+  std::vector<Link> links_;
   std::vector<int> parents_;
   std::unordered_map<std::int64_t, int>
       at_joins_;  // a register's name where paths meet, under each condition
