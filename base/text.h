@@ -1,11 +1,16 @@
 // Plain text.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace detshim {
+
+inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
 
 // Replaces every occurrence.
 inline std::string replaced(std::string text, std::string_view from, std::string_view to) {

@@ -1,9 +1,5 @@
 #include "cli/binaries.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -20,6 +16,7 @@
 #include "gpu_code/cubin.h"
 #include "gpu_code/elf_sections.h"
 #include "gpu_code/image.h"
+#include "gpu_code/mapped_file.h"
 #include "gpu_code/nvidias_libraries.h"
 #include "gpu_code/ptx_scan.h"
 #include "kernel_db/releases.h"
@@ -30,27 +27,6 @@ namespace detshim::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-class MappedFile {
- public:
-  explicit MappedFile(const std::string& path) : size_(fs::file_size(path)) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) throw ScanError(std::strerror(errno));
-    data_ = size_ > 0 ? mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0) : nullptr;
-    const int error = errno;
-    close(file);
-    if (data_ == MAP_FAILED) throw ScanError(std::strerror(error));
-  }
-  ~MappedFile() { munmap(data_, size_); }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-
-  [[nodiscard]] Bytes bytes() const { return {static_cast<const char*>(data_), size_}; }
-
- private:
-  std::size_t size_;
-  void* data_;
-};
 
 // The parts of a host ELF file that can hold GPU code. Fatbins are not only in .nv_fatbin.
 std::vector<Bytes> data_sections(Bytes file) {

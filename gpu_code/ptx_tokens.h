@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/text.h"
 #include "gpu_code/bytes.h"
 
 namespace detshim::ptx {
@@ -80,10 +81,6 @@ class Tokens {
   Text text_;
   std::size_t at_ = 0;
 };
-
-inline bool is_one_of(Text word, std::initializer_list<Text> words) {
-  return std::ranges::count(words, word) > 0;
-}
 
 // An instruction's name, such as atom.global.add.f32.
 struct Mnemonic {

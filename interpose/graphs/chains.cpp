@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/raise_to.h"
 #include "rewrite/accumulate/table.h"
 #include "rewrite/launch/rewritten_kernel.h"
 #include "runtime/functions.h"
@@ -38,10 +39,7 @@ std::vector<std::size_t> ChainEnd::offsets_of(const std::vector<std::size_t>& si
 
 bool may_have_chains() { return rewriter::failure_notes.load() || longest_chain.load() > 0; }
 
-void note_chain(unsigned length) {
-  for (unsigned longest = 0; longest < length && !longest_chain.compare_exchange_weak(longest, length);) {
-  }
-}
+void note_chain(unsigned length) { raise_to(longest_chain, length); }
 
 // The first node may hold anything, if it was given a launch that has no plan. And a marker's chain may have
 // a flush kernel inside.

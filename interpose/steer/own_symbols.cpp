@@ -1,14 +1,10 @@
 #include "interpose/steer/own_symbols.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
-#include <memory>
 
 #include "gpu_code/elf_sections.h"
+#include "gpu_code/mapped_file.h"
 
 namespace detshim {
 namespace {
@@ -33,17 +29,9 @@ void search_file(Bytes file, const Module& module, std::span<const char* const> 
 }
 
 void search_file_of(const Module& module, std::span<const char* const> names, std::span<void*> found) {
-  const int descriptor = open(module.path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  const std::size_t size = std::max<off_t>(lseek(descriptor, 0, SEEK_END), 0);
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  close(descriptor);
-  if (start == MAP_FAILED) return;
-  const auto unmap = [size](void* mapped) { munmap(mapped, size); };
-  const std::unique_ptr<void, decltype(unmap)> mapping(start, unmap);
   try {
-    search_file({static_cast<const char*>(start), size}, module, names, found);
-  } catch (const ScanError&) {
+    search_file(MappedFile(module.path).bytes(), module, names, found);
+  } catch (const std::runtime_error&) {
     std::ranges::fill(found, nullptr);
   }
 }

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <vector>
 
+#include "base/text.h"
 #include "rewrite/accumulate/job.h"
 
 namespace detshim {
@@ -47,18 +48,10 @@ std::optional<Printed> read_instruction(const std::string& line) {
 }
 
 // Some releases print each operand's shape before its name.
-std::vector<std::string> names_in(std::string operands) {
-  std::ranges::replace(operands, ',', ' ');
-  std::vector<std::string> names;
-  std::istringstream words(operands);
-  for (std::string word; words >> word;) {
-    if (word.starts_with('%')) names.push_back(word);
-  }
+std::vector<std::string> names_in(std::string_view operands) {
+  std::vector<std::string> names = split(operands, ", ");
+  std::erase_if(names, [](const std::string& word) { return !word.starts_with('%'); });
   return names;
-}
-
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
 }
 
 // `lopsided` treats the old value and the update differently, and is none of the others.
@@ -93,8 +86,8 @@ Combiner read_combiner(const std::string& text) {
   if (root->opcode == "add") return Combiner::adds;
   if (root->opcode == "subtract" && std::ranges::equal(names_in(root->operands), parameters))
     return Combiner::subtracts;
-  return is_among(root->opcode, {"subtract", "divide", "power", "remainder", "atan2"}) ? Combiner::lopsided
-                                                                                       : Combiner::other;
+  return is_one_of(root->opcode, {"subtract", "divide", "power", "remainder", "atan2"}) ? Combiner::lopsided
+                                                                                        : Combiner::other;
 }
 
 // The rewriter pays for three launches and for each page that is touched, and several times over once they no
@@ -117,8 +110,8 @@ ScatterForm form_for(const ScatterText& text, Rewriting rewriting) {
   const auto updates = read_instruction(text.updates);
   if (!scatter || !updates || scatter->opcode != "scatter") return ScatterForm::as_flagged;
   const std::string& type = scatter->type;
-  const bool is_integer = is_among(type, {"s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"});
-  const bool is_float = is_among(type, {"f16", "bf16", "f32", "f64", "c64"});
+  const bool is_integer = is_one_of(type, {"s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64"});
+  const bool is_float = is_one_of(type, {"f16", "bf16", "f32", "f64", "c64"});
   const bool is_summed = rewriting.is_on && is_float && (rewriting.bfloat16 || type != "bf16") &&
                          (rewriting.complex || type != "c64");
   const ScatterForm rewritten =
@@ -130,8 +123,8 @@ ScatterForm form_for(const ScatterText& text, Rewriting rewriting) {
     case Combiner::subtracts:
       // XLA's kernel for sorted indices combines updates with each other too.
       if (text.scatter.find("indices_are_sorted=true") != std::string::npos) return ScatterForm::loop;
-      return is_summed || is_integer || is_among(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
-                                                                                 : ScatterForm::loop;
+      return is_summed || is_integer || is_one_of(type, {"s4", "u4", "s2", "u2"}) ? ScatterForm::atomic
+                                                                                  : ScatterForm::loop;
     case Combiner::assigns:
       return rewriting.is_on && (is_float || is_integer || type == "pred") &&
                      updates->elements <= kMostAssigned

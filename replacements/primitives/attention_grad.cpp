@@ -15,8 +15,8 @@ constexpr std::int64_t kShifts = std::int64_t{1} << 31;
 
 bool is_in_vectors(const Rows& rows) {
   const auto fits = [](std::int64_t stride) { return stride >= 0 && stride % kShiftElements == 0; };
-  return std::bit_cast<std::uintptr_t>(rows.data) % (kShiftElements * kElementBytes) == 0 &&
-         fits(rows.batch_stride) && fits(rows.head_stride) && fits(rows.row_stride);
+  return is_vector_aligned(rows.data) && fits(rows.batch_stride) && fits(rows.head_stride) &&
+         fits(rows.row_stride);
 }
 
 bool can_be_mapped(const Rows& rows, int batch, int heads, int length) {

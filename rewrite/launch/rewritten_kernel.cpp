@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/formatted.h"
+#include "base/raise_to.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "runtime/functions.h"
 
@@ -68,11 +69,6 @@ std::vector<void*> parameters_with(const Request& request, std::vector<Word>& ex
 bool has_room_to_redo(const Queue& queue, const CUlaunchConfig& config) {
   return is_one_dimensional(config) && config.gridDimX * ceil_div(config.blockDimX, kWarp) <= INT_MAX &&
          (!queue.recording() || queue.recording()->may_use_scratch);
-}
-
-void raise_to(std::atomic<std::size_t>& greatest, std::size_t value) {
-  for (std::size_t seen = greatest.load(); seen < value && !greatest.compare_exchange_weak(seen, value);) {
-  }
 }
 
 // The part that is the same for each launch.
