@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DETSHIM_BUILD", ROOT / "build")).resolve()
 PYTHON = os.environ.get("DETSHIM_PYTHON", sys.executable)
 PRELOAD = {"LD_PRELOAD": str(BUILD / "libdetshim.so")}
+STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # 16-bit results are rounded once, or a few times inside cross-entropy. Long products drift in any order.
 TOLERANCE = {"float16": 2e-3, "bfloat16": 1e-2, "float32": 3e-6, "float64": 1e-14}
 SHARE_GPU = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -58,6 +59,10 @@ def answer(result):
 
 def hashes(reports, name):
     return {digest for report in reports for digest in report[name]["hashes"]}
+
+
+def varying_in(reports):
+    return [name for name in reports[0] if len(hashes(reports, name)) > 1]
 
 
 def summary(result):

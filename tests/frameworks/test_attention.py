@@ -2,9 +2,7 @@
 
 import unittest
 
-from harness import PRELOAD, answer, hashes, require, run, run_all, summary
-
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
+from harness import STRICT, answer, hashes, require, run, run_all, summary, varying_in
 
 
 class Attention(unittest.TestCase):
@@ -15,7 +13,7 @@ class Attention(unittest.TestCase):
         settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0" if group != "ordered" else "96M"}]
         results = run_all([(["tests/frameworks/attention_jobs.py", group], env) for env in settings])
         baseline, *fixed = map(answer, results)
-        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        varying = varying_in([baseline])
         print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[1])}")
         # Under a causal mask, blocks often arrive in one order.
         self.assertGreater(len(varying), len(baseline) / 4)

@@ -8,10 +8,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, TOLERANCE, require, run, run_all, summary
+from harness import BUILD, STRICT, TOLERANCE, require, run, run_all, summary
 
 JOBS = "tests/frameworks/neighbour_jobs.py"
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 
 
 def answers(result):

@@ -5,10 +5,9 @@ import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run_all, summary
+from harness import STRICT, TOLERANCE, answer, hashes, require, run_all, summary, varying_in
 
 CASES = "tests/frameworks/torch_cases.py"
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # Below float64, positions are worked out in float32, and their error grows with the image.
 POSITIONS = {**TOLERANCE, "float32": 3e-5, "float64": 1e-13}
 EXACT = dict.fromkeys(TOLERANCE, 0)
@@ -58,7 +57,7 @@ class Ops(unittest.TestCase):
     def check(self, group, results):
         limits, families, signatures = GROUPS[group]
         baseline, *fixed = map(answer, results)
-        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        varying = varying_in([baseline])
         print(f"{group}: baseline varies in {len(varying)} of {len(baseline)} cases\n{summary(results[-1])}")
         for name, case in fixed[0].items():
             with self.subTest(name, baseline_error=baseline[name]["error"]):
@@ -94,7 +93,7 @@ class Ops(unittest.TestCase):
                 {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/{i}", "TORCHINDUCTOR_COMPILE_THREADS": "1"} for i in range(10)
             ]
             reports = list(map(answer, run_all([([CASES, *groups, "--no-reference"], STRICT | env) for env in cold])))
-        self.assertEqual([name for name in reports[0] if len(hashes(reports, name)) > 1], [])
+        self.assertEqual(varying_in(reports), [])
 
     def test_an_index_out_of_range_is_still_an_error(self):
         require("torch")

@@ -3,9 +3,7 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, answer, require, run, run_all, summary
-
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
+from harness import PRELOAD, STRICT, answer, require, run, run_all, summary
 
 
 class Models(unittest.TestCase):

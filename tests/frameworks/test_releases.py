@@ -4,9 +4,7 @@ import os
 import unittest
 from pathlib import Path
 
-from harness import PRELOAD, answer, hashes, require, run, run_all, summary
-
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
+from harness import STRICT, answer, hashes, require, run, run_all, summary, varying_in
 
 
 class PyTorch(unittest.TestCase):
@@ -59,7 +57,7 @@ class OldTensorFlow(unittest.TestCase):
         results = run_all([(["tests/frameworks/old_tensorflow_jobs.py"], env) for env in settings])
         print(summary(results[1]), summary(results[-1]), sep="\n")
         baseline, *fixed = map(answer, results)
-        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        varying = varying_in([baseline])
         print(f"the baseline varies in {varying}")
         self.assertGreater(len(varying), len(baseline) / 2)
         for name, case in fixed[0].items():

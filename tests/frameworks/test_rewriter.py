@@ -3,9 +3,8 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run_all, summary
+from harness import STRICT, TOLERANCE, answer, hashes, require, run_all, summary, varying_in
 
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 FLAG = {**STRICT, "DETSHIM_XLA": "flag"}
 LIMITS = {**TOLERANCE, "exact": 0, "training": 0.8}
 
@@ -17,7 +16,7 @@ class Rewriter(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             results = run_all([(arguments, {**settings, "DETSHIM_CACHE": folder})] * processes + [(arguments, {})] * 2)
         fixed, baseline = [answer(r) for r in results[:processes]], [answer(r) for r in results[processes:]]
-        varying = [name for name in baseline[0] if len(hashes(baseline, name)) > 1]
+        varying = varying_in(baseline)
         print(f"{job}: baseline varies in {len(varying)} of {len(baseline[0])}\n{summary(results[0])}")
         self.assertGreater(len(varying), len(baseline[0]) // 2)
         self.assertIn(remedy, summary(results[0]))

@@ -3,7 +3,7 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary
+from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary, varying_in
 
 CASES = "tests/frameworks/tf_cases.py"
 LUCK = {"float16": 1e-4, "bfloat16": 5e-4, "float32": 2 * 2**-23, "float64": 2 * 2**-52}
@@ -33,7 +33,7 @@ class Checks(unittest.TestCase):
                 self.assertLessEqual(case["error"], max(1.25 * worst, LUCK[case["dtype"]]))
 
     def check_baseline_varies(self, baseline, families):
-        varying = [name for name in baseline[0] if len(hashes(baseline, name)) > 1]
+        varying = varying_in(baseline)
         print(f"baseline varies in {len(varying)} of {len(baseline[0])} cases")
         for family in families:
             with self.subTest(family):

@@ -6,9 +6,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, PYTHON, answer, hashes, require, run, run_all, summary
+from harness import BUILD, PYTHON, STRICT, answer, hashes, require, run, run_all, summary, varying_in
 
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 PROCESSES = int(os.environ.get("DETSHIM_TEST_PROCESSES", 10))
 CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR", "CUPY_CACHE_DIR", "DETSHIM_CACHE")
 
@@ -51,7 +50,7 @@ class Rule(Jobs):
             results = run_all([self.job(words, {}, i) for i in range(controls)] + cold)
         results += run_all([self.job(words, STRICT, i) for i in range(controls)] + cold[:1])
         baseline = list(map(answer, results[:controls]))
-        self.assertTrue([name for name in baseline[0] if len(hashes(baseline, name)) > 1], "no control varies")
+        self.assertTrue(varying_in(baseline), "no control varies")
         self.check_one_right_result(results[controls:], results[0])
         self.assertIn(remedy, summary(results[controls]))
 

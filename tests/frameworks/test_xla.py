@@ -3,9 +3,8 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary
+from harness import STRICT, TOLERANCE, answer, hashes, require, run, run_all, summary, varying_in
 
-STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 LIMITS = {**TOLERANCE, "exact": 0, "coarse": 0.1}
 IN_GRAPHS = {"XLA_FLAGS": "--xla_gpu_graph_min_graph_size=1"}
 JOBS = "tests/frameworks/xla_jobs.py"
@@ -19,7 +18,7 @@ class Xla(unittest.TestCase):
             fixed = [{**STRICT, "DETSHIM_CACHE": folder, **settings} for settings in ({}, *other_settings)]
             *results, control = run_all([([JOBS, job], settings) for settings in (*fixed, {})])
         reports, baseline = [answer(result) for result in results], answer(control)
-        varying = [name for name in baseline if len(hashes([baseline], name)) > 1]
+        varying = varying_in([baseline])
         print(f"{job}: baseline varies in {len(varying)} of {len(baseline)}\n{summary(results[0])}")
         self.assertGreater(len(varying), len(baseline) // 4)
         self.assertIn("rewritten", summary(results[0]))
