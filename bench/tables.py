@@ -157,8 +157,8 @@ TABLES = {
         """{framework}. The models are in `bench/tuned_models.py`. The baseline's tuners time their candidates, by rule
         is [detshim's default](tuning.md), and locked replays what `detshim tune` recorded.""",
         """A tuned model's GPU time is summed as an op's, and is the mean of three medians of 5 steps. Each figure is
-        one process. They compile side by side and take turns to time, for 20 ms a candidate where Triton would take
-        100.""",
+        one process. They compile side by side and take turns to time, for 10 ms a candidate where Triton would take
+        100, and for 20 launches where Inductor would take 100.""",
         headlines=(),
     ),
     "rewritten": Table(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
+from operator import call
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,27 +17,33 @@ def run_untimed(launch: Callable[[], None], **_: Any) -> list[float]:
     return [0.0] * 3
 
 
-def take_turns(build: Path) -> None:
-    """Only one process times at once. Triton times each candidate for 20 ms, and not 100."""
+def time_with(timer: Callable[..., Any], triton_keywords: dict[str, int], inductor_keywords: dict[str, int]) -> None:
     import triton.testing
     from torch._inductor.runtime.benchmarking import benchmarker
 
-    def in_turn(measure: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    triton.testing.do_bench = wraps(triton.testing.do_bench)(partial(timer, triton.testing.do_bench, **triton_keywords))
+    benchmarker.benchmark_gpu = partial(timer, benchmarker.benchmark_gpu, **inductor_keywords)
+
+
+def take_turns(build: Path) -> None:
+    """Only one process times at once, and for less than the usual time."""
+
+    def in_turn(measure: Callable[..., Any], launch: Callable[[], Any], *arguments: Any, **keywords: Any) -> Any:
+        # The first launch compiles, which must not hold the others up.
+        launch()
         fcntl.flock(turn, fcntl.LOCK_EX)
         try:
-            return measure(*arguments, **keywords)
+            return measure(launch, *arguments, **keywords)
         finally:
             fcntl.flock(turn, fcntl.LOCK_UN)
 
-    @wraps(triton.testing.do_bench)
-    def do_bench(launch: Callable[[], Any], *arguments: Any, **keywords: Any) -> Any:
-        # The first launch compiles.
-        launch()
-        return in_turn(original, launch, *arguments, **{"warmup": 5, "rep": 20} | keywords)
-
     turn = os.open(build / "bench", os.O_RDONLY)
-    original, triton.testing.do_bench = triton.testing.do_bench, do_bench
-    benchmarker.benchmark_gpu = partial(in_turn, benchmarker.benchmark_gpu)
+    time_with(in_turn, {"warmup": 2, "rep": 10}, {"memory_warmup_iters": 20, "benchmark_iters": 20})
+
+
+def hurry() -> None:
+    """For a job whose winners need not be the fastest."""
+    time_with(call, {"warmup": 0, "rep": 0}, {"memory_warmup_iters": 0, "benchmark_iters": 1})
 
 
 def fill_cache(step: Callable[[], Any]) -> None:

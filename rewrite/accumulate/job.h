@@ -85,6 +85,16 @@ struct Job {
   }
 };
 
+// Adds to one line of memory wait for each other, so a page at which they queue gets several slots. Other
+// pages' adds get held up too, so few waits count: a hash of the cell's value, which is as good as random,
+// picks about one in 500 adds by a whole warp. This changes the speed alone.
+struct Busy {
+  static constexpr unsigned kLongWaitCycles = 12 << 10;
+  static constexpr unsigned kSampleShift = 18;
+  static constexpr unsigned kSample = 0x2d69;
+  static constexpr unsigned kCopies = 8;
+};
+
 // Where threads add 2^`vector_log2` neighbouring values each, these lie apart, so that a warp's cells do not.
 DETSHIM_HD unsigned cell_of(unsigned element, unsigned vector_log2) {
   element %= kPageCells;

@@ -64,20 +64,16 @@ __device__ __forceinline__ Word claim_together(const Job& job, unsigned slot, Wo
   return __shfl_sync(kAllLanes, held, wants ? 31 - __clz(static_cast<int>(leaders)) : static_cast<int>(lane));
 }
 
-// Adds to one line of memory wait for each other, so a page at which they queue gets several slots. Other
-// pages' adds get held up too, so few waits count: a cell's value is as good as random, and picks about one
-// in 500 adds by a whole warp. This changes the speed alone.
 __device__ __forceinline__ bool seems_busy(double old, unsigned start_cycle) {
-  constexpr unsigned kLongWaitCycles = 12 << 10;
-  return (static_cast<unsigned>(__double2hiint(old)) * 0x9e3779b1 + __double2loint(old)) >> 18 == 0x2d69 &&
-         static_cast<unsigned>(clock()) - start_cycle > kLongWaitCycles;
+  const unsigned hash = static_cast<unsigned>(__double2hiint(old)) * Job::kShuffle + __double2loint(old);
+  return hash >> Busy::kSampleShift == Busy::kSample &&
+         static_cast<unsigned>(clock()) - start_cycle > Busy::kLongWaitCycles;
 }
 
 __device__ __forceinline__ unsigned own_copy() {
-  constexpr unsigned kCopies = 8;
   unsigned multiprocessor = 0;
   asm("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
-  return multiprocessor % kCopies;
+  return multiprocessor % Busy::kCopies;
 }
 
 __device__ __forceinline__ Word* cell_at(const Job& job, unsigned slot, unsigned element,

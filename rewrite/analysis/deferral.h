@@ -83,6 +83,27 @@ inline unsigned narrowest_sum_of(const Deferral& plan) {
   return size_of(types.empty() ? DType::f64 : *types.begin());
 }
 
+// How many neighbouring elements a thread updates, in one instruction or in several.
+inline unsigned vector_log2_of(const Deferral& plan) {
+  using Kind = Change::Kind;
+  std::map<Text, std::set<std::int64_t>> elements;
+  for (const auto& [index, change] : plan.changes) {
+    const Line& line = plan.code.lines[index];
+    const bool is_assignment = change.kind == Kind::assign || change.kind == Kind::assign_by_swap;
+    if (!is_assignment && (!change.global || change.kind > Kind::add_by_swap)) continue;
+    const int size = change.global ? size_of(*change.global) : std::min(line.bytes(), 4);
+    const auto [base, offset] = plan.code.base_of(line.input(0));
+    for (int i = 0; i < line.bytes() / size; ++i) elements[base].insert(offset / size + i);
+  }
+  unsigned log2 = 0;
+  for (const auto& [base, places] : elements) {
+    int run = 0;
+    while (places.contains(*places.begin() + run)) ++run;
+    while (log2 < 3 && 2 << log2 <= run) ++log2;
+  }
+  return log2;
+}
+
 // Where an instruction that has a window goes in global memory, and how many bytes it moves there.
 const Operand& global_address_of(const Line& line);
 int global_bytes_of(const Line& line);

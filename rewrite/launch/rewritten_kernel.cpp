@@ -233,15 +233,15 @@ RewrittenKernel::Sequel RewrittenKernel::launch(Queue& queue, const Request& req
             given.sharedMemBytes});
   std::vector<Word> extra(start.begin(), start.end());
 
-  std::size_t end = given.sharedMemBytes;
-  for (const Array& array : arrays_) {
-    const std::size_t bytes = array.bytes > 0 ? array.bytes : given.sharedMemBytes;
-    const std::size_t limbs = ceil_div(static_cast<std::int64_t>(end), kVectorBytes) * kVectorBytes;
-    extra.insert(extra.end(), {bytes, limbs});
-    end = limbs + bytes / size_of(array.type) * limbs_of(static_cast<PageKind>(array.type)) * sizeof(int);
-  }
-  if (end > loaded.most_shared_bytes) throw Declined("its exact sums do not fit in shared memory");
-  config.sharedMemBytes = static_cast<unsigned>(end);
+  const SharedLayout shared =
+      code_.patched_registers > 0 && !arrays_.empty()
+          ? SharedLayout::of_patch(arrays_[0].type, context.shared_limit() - loaded.most_shared_bytes,
+                                   given.sharedMemBytes)
+          : SharedLayout::of_ptx(arrays_, given.sharedMemBytes);
+  if (shared.dynamic_bytes > loaded.most_shared_bytes)
+    throw Declined("its exact sums do not fit in shared memory");
+  config.sharedMemBytes = static_cast<unsigned>(shared.dynamic_bytes);
+  extra.insert(extra.end(), shared.words.begin(), shared.words.end());
 
   for (const Span variable : variables) extra.push_back(variable.begin);
   for (const Range range : windows.each) extra.push_back(std::bit_cast<Word>(range));

@@ -9,6 +9,7 @@
 #include "rewrite/accumulate/table.h"
 #include "rewrite/analysis/address_guess.h"
 #include "rewrite/launch/compiler.h"
+#include "rewrite/launch/shared_layout.h"
 #include "rewrite/launch/windows.h"
 #include "runtime/plan.h"
 #include "runtime/queue.h"
@@ -51,10 +52,6 @@ class RewrittenKernel {
   void give_up() const { has_given_up_.store(true); }
 
  private:
-  struct Array {
-    std::size_t bytes;  // 0: all the dynamic shared memory
-    DType type;
-  };
   // Any but the first may have no function.
   struct InContext {
     Variants<Loaded> tested{};
@@ -90,7 +87,7 @@ class RewrittenKernel {
   std::size_t narrowest_sum_;
   bool is_scatter_;
   Windows windows_;
-  std::vector<Array> arrays_;
+  std::vector<SharedLayout::Array> arrays_;
   std::vector<std::string> variables_;
   mutable std::atomic<bool> has_given_up_{false};
   mutable std::atomic<std::size_t> scratch_wanted_{0};

@@ -20,26 +20,6 @@ int number_of(Text text) {
   return static_cast<int>(integer_in(digits));
 }
 
-// How many neighbouring elements a thread updates, in one instruction or in several.
-unsigned vector_log2_of(const Deferral& plan) {
-  std::map<Text, std::set<std::int64_t>> elements;
-  for (const auto& [index, change] : plan.changes) {
-    const Line& line = plan.code.lines[index];
-    const bool is_assignment = change.kind == Kind::assign || change.kind == Kind::assign_by_swap;
-    if (!is_assignment && (!change.global || change.kind > Kind::add_by_swap)) continue;
-    const int size = change.global ? size_of(*change.global) : std::min(line.bytes(), 4);
-    const auto [base, offset] = plan.code.base_of(line.input(0));
-    for (int i = 0; i < line.bytes() / size; ++i) elements[base].insert(offset / size + i);
-  }
-  unsigned log2 = 0;
-  for (const auto& [base, places] : elements) {
-    int run = 0;
-    while (places.contains(*places.begin() + run)) ++run;
-    while (log2 < 3 && 2 << log2 <= run) ++log2;
-  }
-  return log2;
-}
-
 std::string zeros(const std::string& stem, int count) {
   std::string text = formatted(".reg .b64 {}<{}>;\n", stem, count);
   for (int i = 0; i < count; ++i) text += formatted("mov.b64 {}{}, 0;\n", stem, i);

@@ -1,12 +1,13 @@
 // The few instructions that a patch is made of.
 //
-// The hardware checks no dependencies. So each instruction here is finished before the next one starts: it
-// stalls for longer than its unit takes, or the next one waits for its barrier.
+// The hardware checks no dependencies. So an instruction here is held up until those before it are done with
+// its registers: by a stall that is longer than their units take, or by their barrier. A branch waits for all.
 #pragma once
 
+#include <bitset>
 #include <vector>
 
-#include "rewrite/sass/generation.h"
+#include "rewrite/sass/decoder.h"
 
 namespace detshim::sass {
 
@@ -46,6 +47,10 @@ enum class Relation : std::uint8_t {
   unequal_or_nan = 13
 };
 
+enum class Special : std::uint8_t { shared_bytes = 0x32, lower_lanes = 0x39, multiprocessor = 0x43, clock = 0x50 };
+
+enum class Update : std::uint8_t { add = 0, set_bits = 6 };
+
 // Truth tables, to be combined into that of `logic`.
 inline constexpr int kA = 0xf0;
 inline constexpr int kB = 0xcc;
@@ -68,12 +73,15 @@ class Assembler {
   Assembler(const Generation& generation, std::vector<Word> kernel, int barrier, int descriptor)
       : code(std::move(kernel)), generation_(generation), barrier_(barrier), descriptor_(descriptor) {}
 
+  [[nodiscard]] const Generation& generation() const { return generation_; }
   [[nodiscard]] int here() const { return static_cast<int>(code.size()); }
   // These two hold for the next instruction.
   Assembler& when(Predicate guard);
   void wait_for(int barriers) { waits_ |= barriers; }
 
   void move(Register to, Value from);
+  void move_uniform(Register to, int uniform);
+  void read(Register to, Special from);
   void add(Register to, Register a, Value b);
   void subtract(Register to, Register a, Register b);
   void multiply(Register to, Register a, Value b);
@@ -91,11 +99,15 @@ class Assembler {
   void test_magnitudes(Predicate to, Register a, Relation relation, Register b, Predicate and_if = kAlways);
   void copy(Predicate to, Predicate from) { test(to, kZero, Relation::equal, kZero, from); }
   void any_lane(Predicate to, Predicate from);
+  // Of the lanes that run it, those with the same `key`.
+  void find_peers(Register to, Register key);
   void save_predicates(Register to, std::uint32_t mask);
   void restore_predicates(Register from, std::uint32_t mask);
 
   void add_doubles(Register to, Register a, Register b);
   void subtract_doubles(Register to, Register a, Register b);
+  void multiply_doubles(Register to, Register a, Register b);
+  void integer_to_double(Register to, Register from);
   void magnitude_of_double(Register to, Register from);
   void add_bfloat_pairs(Register to, Register a, Register b);
   // `from` holds values of `type`, one after the other.
@@ -117,7 +129,12 @@ class Assembler {
   void add_to_memory(Register address, Register value, DType type);
   void add_integer_to_memory(Register address, int offset, Register value);
 
-  // To the memory below a stack, and back. They go side by side.
+  // These take words.
+  void load_shared(Register to, Register address);
+  void store_shared(Register address, Register value);
+  void update_shared(Register old, Register address, Update how, Register value);
+
+  // To the memory below a stack, and back.
   void spill(Register stack, const std::vector<Register>& pairs);
   void fill(Register stack, const std::vector<Register>& pairs);
 
@@ -136,16 +153,15 @@ class Assembler {
   std::vector<Word> code;
 
  private:
-  enum class Timing : std::uint8_t { quick, slow, awaited, slow_and_awaited, read_later };
+  enum class Timing : std::uint8_t { quick, slow, awaited, slow_and_awaited, read_later, jump };
 
   [[nodiscard]] Timing timing_of_doubles() const {
     return generation_.has_slow_doubles ? Timing::slow_and_awaited : Timing::slow;
   }
-  void emit(Word word, Timing timing);
-  void arithmetic(Opcode opcode, Register to, Register a, Value b, std::uint64_t rest,
-                  Timing timing = Timing::quick);
-  void compare(Opcode opcode, Predicate to, Register a, Value b, std::uint64_t rest, Predicate and_if,
-               Timing timing);
+  void stall_until(int cycle);
+  void wait_for_all();
+  void put(Word word, int stall, int write_barrier, int read_barrier);
+  void emit(Word word, Timing timing = Timing::quick);
   [[nodiscard]] Word to_memory(int opcode, Register address, int offset, Register value,
                                std::uint64_t rest) const;
 
@@ -154,6 +170,10 @@ class Assembler {
   int descriptor_;
   Predicate guard_ = kAlways;
   int waits_ = 0;
+  int cycle_ = 0;                      // before which the next instruction cannot start
+  std::array<int, kRegisters> due_{};  // the cycle by which each register has been written
+  std::bitset<kRegisters> writing_;    // these two are behind the barrier
+  std::bitset<kRegisters> reading_;
 };
 
 }  // namespace detshim::sass

@@ -41,7 +41,7 @@ constexpr Row kRows[] = {
     {0x100, "dpb", "div.b32"},         {0x101, "db", "div.b32"},           {0x102, "pab", "setp.f32"},
     {kF2f, "wdb", "cvt"},              {0x105, "wdb", "mul.f32"},          {0x106, "wdb", "mul.f32"},
     {0x107, "wdb", "mul.f32"},         {kMufu, "db", "mul.f32"},           {0x109, "db", "div.b32"},
-    {kF2fWide, "wdb", "cvt"},          {0x111, "wdb", "mul.f32"},          {0x112, "wdb", "mul.f32"},
+    {kF2fWide, "wdb", "cvt"},          {0x111, "wdb", "mul.f32"},          {kI2fWide, "wdb", "mul.f32"},
     {0x113, "wdb", "mul.f32"},         {kNop, "", ""},                     {kS2r, "d", "mov.b32"},
     {0x11b, "", ""},                   {kBar, "", "bar.sync"},             {0x141, "", ""},
     {0x142, "x", ""},                  {kCallAbsolute, "A", "call"},       {kCallRelative, "x", "bra"},
@@ -57,7 +57,7 @@ constexpr Row kRows[] = {
     {kFloatRed, "m", "red.global"},    {kAtomg, "mp", "atom.global"},      {kAtomgCas, "mp", "atom.global"},
     {0x1aa, "pA", "setp.b32"},         {0x1ab, "", ""},                    {kS2ur, "ud", "mov.b32"},
     {0x1c4, "uda", "div.b32"},         {0x14e, "D", "div.b32"},           {kBrx, "Ax", "bra"},
-    {kImnmx, "dabx", "min.s32"},       {kOldR2ur, "udpa", "mov.b32"},
+    {kImnmx, "dabx", "min.s32"},       {kOldR2ur, "udpa", "mov.b32"},     {kMatch, "dpa", "div.b32"},
 };
 // clang-format on
 
@@ -168,6 +168,10 @@ class Reader {
       case kCallRelative:
         if (form != 4) throw not_understood(word_);
         break;
+      case kMatch:
+        // Not of pairs.
+        if (word_.bits(73, 1) != 0) throw not_understood(word_);
+        break;
       case kCallAbsolute:
         if (form != 1) throw not_understood(word_);
         break;
@@ -229,6 +233,10 @@ class Reader {
     if (!is_load) data = registers(32, words, false);
     if (word_.is_cas()) third = registers(64, words, false);
     const bool has_uniform = word_.bits(91, 1) != 0;
+    if (out_.opcode == kAtomsCas) {
+      out_.gives_success = word_.bits(87, 2) == 3;
+      if (has_uniform || (word_.bits(87, 2) != 0 && !out_.gives_success)) throw not_understood(word_);
+    }
     if (has_uniform)
       (is_global ? out_.descriptor : third) = registers(is_load ? 32 : 64, is_global ? 2 : 1, true);
     if (generation_.scales_addresses && ptx.ends_with(".shared") && word_.bits(78, 2) != 0)

@@ -67,6 +67,7 @@ struct Decoded {
   int bytes = 0;
   int scale_log2 = 0;               // of the first source
   std::optional<DType> float_type;  // of an atomic
+  bool gives_success = false;       // a compare-and-swap whose result is 1 or 0, and not the old value
   Operand descriptor;
 };
 

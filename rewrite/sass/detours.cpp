@@ -2,6 +2,7 @@
 
 #include "base/declined.h"
 #include "rewrite/sass/room.h"
+#include "rewrite/sass/routines.h"
 
 namespace detshim::sass {
 namespace {
@@ -10,6 +11,12 @@ using Kind = ptx::Change::Kind;
 using rewriter::Failure;
 
 Register register_of(const Operand& operand) { return operand.count == 0 ? kZero : Register{operand.first}; }
+
+// Whether an access that meets a sum can be given the effect that it would have had.
+bool is_mendable(const Decoded& access, Kind kind, DType type) {
+  const bool is_signed = access.bytes == 2 && access.word.type() % 2 == 1;
+  return kind != Kind::other && access.bytes >= size_of(type) && (kind == Kind::store || !is_signed);
+}
 
 std::vector<const Step*> sites_of(const Flow& flow, const Outline& outline, const ptx::Deferral& plan,
                                   Variant variant) {
@@ -31,7 +38,8 @@ class Detours {
         variant_(variant),
         room_(cubin, flow, sites_of(flow, outline, plan, variant), variant.most_registers),
         out_(cubin.generation, cubin.words(), room_.barrier, room_.descriptor),
-        types_(sum_types_of(plan)) {}
+        types_(sum_types_of(plan)),
+        vector_log2_(vector_log2_of(plan)) {}
 
   Patch patch() {
     for (const int index : room_.unguarded_writes)
@@ -54,7 +62,7 @@ class Detours {
  private:
   [[nodiscard]] int offset_of_variable(std::size_t variable) const {
     return cubin_.extra_offset() +
-           static_cast<int>(sizeof(rewriter::Extra) + variable * sizeof(rewriter::Word));
+           static_cast<int>(sizeof(rewriter::Extra) + (2 * plan_.shared.size() + variable) * sizeof(rewriter::Word));
   }
   [[nodiscard]] int offset_of_window(std::size_t window) const {
     return offset_of_variable(plan_.variables.size() + window);
@@ -81,7 +89,7 @@ class Detours {
     const Decoded& access = step.instruction;
     if (step.is_in_subroutine)
       throw Declined("a function that is not inlined has its atomics, or may use its sums");
-    if (access.sources[0].count != 2) throw Declined("it has an atomic of an unknown form");
+    if (access.sources[0].count != 2 && !access.ptx.ends_with(".shared")) throw Declined("it has an atomic of an unknown form");
     if (!change.is_update() && std::ranges::any_of(access.tests, is_borrowed))
       throw Declined("it has no predicates to spare");
     const Predicate guard =
@@ -89,10 +97,9 @@ class Detours {
                      : kAlways;
     word_ = out_.code[step.index];
     in_ = room_.scratch_at(step);
-    routines_ = &all_routines_
-                     .try_emplace(in_.first, out_, in_, cubin_.extra_offset(),
-                                  variant_.is_metered ? narrowest_sum_of(plan_) : 0)
-                     .first->second;
+    const Routines::Setup setup{cubin_.extra_offset(), vector_log2_,
+                                variant_.is_metered ? narrowest_sum_of(plan_) : 0};
+    routines_ = &all_routines_.try_emplace(in_.first, out_, in_, setup).first->second;
     const std::vector<Register> spilled = room_.spilled_pairs(in_);
     out_.divert(step.index);
     out_.wait_for(room_.barriers);
@@ -100,9 +107,14 @@ class Detours {
     if (room_.borrows_predicates) out_.save_predicates(in_.saved, kBorrowed);
     // kKept has the lanes that the detour works for, and kOther those that run the original.
     out_.copy(kKept, guard);
-    change.is_update()                 ? update(step, change)
-    : change.kind == Kind::first_guess ? guess_zero(step)
-                                       : watch(step, change);
+    if (change.kind == Kind::first_guess) {
+      guess_zero(step);
+    } else if (change.shared) {
+      const DType type = plan_.shared[*change.shared].type;
+      change.is_update() ? update_shared(step, type) : follow_shared(step, change, type);
+    } else {
+      change.is_update() ? update(step, change) : watch(step, change);
+    }
     if (room_.borrows_predicates) out_.restore_predicates(in_.saved, kBorrowed);
     out_.fill({kStackPointer}, spilled);
     // An atomic on a generic address says that the address was global.
@@ -134,6 +146,12 @@ class Detours {
       out_.when(kKept).move(register_of(access.result) + part, kZero);
   }
 
+  // Into kWanted. Memory seems to hold zero, so a compare-and-swap succeeds once its loop expects that.
+  void find_successes(const Decoded& swap) {
+    for (int part = 0; part < swap.bytes / 4; ++part)
+      out_.test(kWanted, register_of(swap.sources[1]) + part, Relation::equal, kZero, part == 0 ? kKept : kWanted);
+  }
+
   // The load still runs: only its end shows that earlier accesses have read the registers that it overwrites.
   void guess_zero(const Step& step) {
     repeat(step, kKept, word_, true);
@@ -153,14 +171,10 @@ class Detours {
     }
     repeat(step, has_window ? kOther : !kAlways,
            access.tests.empty() ? word_ : word_.with(81, 3, kTruePredicate), access.result.count > 0);
-    if (has_window) routines_->if_any(kOther, [this] { routines_->fail(kOther, Failure::overlap); });
-    const Register expected = register_of(access.sources[1]);
+    if (has_window) if_any(out_, kOther, [this] { routines_->fail(kOther, Failure::overlap); });
     for (int element = 0; element < access.bytes / size_of(type); ++element) {
       if (element > 0) out_.add(in_.address, in_.address, size_of(type));
-      out_.copy(kWanted, kKept);
-      // Memory seems to hold zero, so a compare-and-swap succeeds once its loop expects that.
-      for (int part = 0; swaps && part < access.bytes / 4; ++part)
-        out_.test(kWanted, expected + part, Relation::equal, kZero, kWanted);
+      swaps ? find_successes(access) : out_.copy(kWanted, kKept);
       out_.widen(in_.value, register_of(access.sources[swaps ? 2 : 1]), element, type);
       routines_->deposit(type);
     }
@@ -177,7 +191,7 @@ class Detours {
     Word word = word_;
     if (is_load && write_barrier_of(word) == kNoBarrier) word = with_write_barrier(word, room_.barrier);
     repeat(step, kOther, word, false);
-    routines_->if_any(kKept, [&] {
+    if_any(out_, kKept, [&] {
       if (is_load) out_.wait_for(barriers_of(word));
       for (const DType type : types_) look_for_sums(access, change.kind, type);
     });
@@ -186,20 +200,85 @@ class Detours {
   // The elements of one access lie in one page, so a lane that finds no page for the first is done.
   void look_for_sums(const Decoded& access, Kind kind, DType type) {
     const int size = size_of(type);
-    const bool is_signed = access.bytes == 2 && access.word.type() % 2 == 1;
-    const bool can_mend = kind != Kind::other && access.bytes >= size && (kind == Kind::store || !is_signed);
+    const bool can_mend = is_mendable(access, kind, type);
     out_.copy(kWanted, kKept);
     for (int element = 0; element < std::max(access.bytes / size, 1); ++element) {
       if (element > 0) out_.add(in_.address, in_.address, size);
       routines_->search(type, can_mend && kind == Kind::store);
       out_.test_magnitudes(kOther, in_.value, Relation::unequal_or_nan, kZero);
-      routines_->if_any(kOther, [&] {
+      if_any(out_, kOther, [&] {
         routines_->fail(kOther, can_mend ? Failure::race : Failure::missed_sum);
         if (can_mend && kind == Kind::load && access.result.count > 0)
           add_sum_to(register_of(access.result), element, type);
       });
     }
     out_.logic(in_.address, in_.address, -access.bytes, kZero, kA & kB);
+  }
+
+  void find_shared_address(const Decoded& access) {
+    const Operand& uniform = access.sources[2];
+    out_.shift_left(in_.address, register_of(access.sources[0]), access.scale_log2);
+    out_.add(in_.address, in_.address, access.offset);
+    if (access.word.is_cas() || uniform.count == 0) return;
+    out_.move_uniform(in_.spare, uniform.first - kFirstUniformRegister);
+    out_.add(in_.address, in_.address, in_.spare);
+  }
+
+  // Shared memory has no float atomics, so this is a compare-and-swap.
+  void update_shared(const Step& step, DType type) {
+    const Decoded& swap = step.instruction;
+    const Register addends = register_of(swap.sources[2]);
+    find_shared_address(swap);
+    repeat(step, !kAlways, word_, true);
+    for (int element = 0; element < swap.bytes / size_of(type); ++element) {
+      if (element > 0) out_.add(in_.address, in_.address, size_of(type));
+      find_successes(swap);
+      const Register from = addends + element * size_of(type) / 4;
+      if (size_of(type) == 2) out_.permute(in_.value, from, kZero, element % 2 == 0 ? 0x1044 : 0x3244);
+      for (int part = 0; part < size_of(type) / 4; ++part) out_.move(in_.value + part, from + part);
+      routines_->add_to_limbs(type);
+    }
+    find_successes(swap);
+    clear_result(swap);
+    if (swap.gives_success && swap.result.count > 0) out_.when(kWanted).move(register_of(swap.result), 1);
+  }
+
+  void follow_shared(const Step& step, const ptx::Change& change, DType type) {
+    const Decoded& access = step.instruction;
+    find_shared_address(access);
+    repeat(step, kKept, word_, access.result.count > 0);
+    for (int element = 0; element < std::max(access.bytes / size_of(type), 1); ++element) {
+      if (element > 0) out_.add(in_.address, in_.address, size_of(type));
+      if (change.kind == Kind::store) {
+        out_.copy(kWanted, kKept);
+        routines_->clear_limbs(type);
+        continue;
+      }
+      find_shared_sum(type, change.races_shared);
+      out_.test_magnitudes(kOther, in_.value, Relation::unequal_or_nan, kZero);
+      if_any(out_, kOther, [&] {
+        if (!is_mendable(access, change.kind, type)) return routines_->fail(kOther, Failure::missed_sum);
+        if (access.result.count > 0) add_sum_to(register_of(access.result), element, type);
+      });
+    }
+  }
+
+  // An add changes one limb after another, so a load that races looks until they rest.
+  void find_shared_sum(DType type, bool races) {
+    const auto remember = [this](Register sum) {
+      for (const int part : {0, 1}) out_.move(in_.tag + part, sum + part);
+    };
+    if (races) remember(kZero);
+    const int again = out_.here();
+    out_.copy(kWanted, kKept);
+    routines_->total_limbs(type);
+    if (!races) return;
+    out_.test_pairs_equal(kOther, in_.value, in_.tag, kAlways);
+    if_any(out_, !kOther, [&] {
+      routines_->fail(!kOther, Failure::race);
+      remember(in_.value);
+      out_.branch(again);
+    });
   }
 
   // In the lanes of kOther.
@@ -226,6 +305,7 @@ class Detours {
   Scratch in_{0};
   Routines* routines_ = nullptr;
   std::set<DType> types_;
+  unsigned vector_log2_;
   Patch patch_{};
 };
 

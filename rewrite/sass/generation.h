@@ -38,6 +38,8 @@ struct Generation {
   int descriptor_offset;
   int parameters_offset;
 
+  int shared_start;  // the address of a kernel's own shared memory, but for the top byte, which is its block's
+
   FloatAtomics float_atomics;
   std::span<const int> lacks;  // of the opcodes that the decoder knows
   int warp_mask_at;            // the bit at which a WARPSYNC names its register
@@ -62,6 +64,7 @@ constexpr Generation ampere_or_ada(int architecture) {
           .needs_self_test = true,
           .descriptor_offset = 0x118,
           .parameters_offset = 0x160,
+          .shared_start = 0,
           .float_atomics = {kAtom, kAtomg, kRed, {4, FloatAtomics::kNone, 3, 6}, 1, true},
           .lacks = kNewInHopper,
           .warp_mask_at = 32,
@@ -81,6 +84,7 @@ inline constexpr std::array kGenerations{
                .needs_self_test = false,
                .descriptor_offset = 0x208,
                .parameters_offset = 0x210,
+               .shared_start = 0x400,
                .float_atomics = {kFloatAtom, kFloatAtomg, kFloatRed, {0, 3, 9, 15}, 3, false},
                .lacks = kGoneInHopper,
                .warp_mask_at = 24,

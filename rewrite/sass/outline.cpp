@@ -7,6 +7,7 @@
 
 #include "base/declined.h"
 #include "base/formatted.h"
+#include "rewrite/sass/assembler.h"
 
 namespace detshim::sass {
 namespace {
@@ -17,6 +18,7 @@ constexpr int kSharedWindow =
     0x2f;  // the special register from which a generic address of shared memory is made
 
 constexpr std::array kWindows{0x18, 0x28};  // where the parameter bank has such addresses
+constexpr int kDynamicSharedBytes = 0x2c;   // and that size
 
 std::string name_for(int name) { return formatted("%v{}", name); }
 
@@ -35,13 +37,18 @@ class Outliner {
   }
 
   std::string module() {
+    // It stands for all of shared memory.
+    temporary("mov.b32", {"%shared"});
     for (at_ = 0; at_ < std::ssize(flow_.steps); ++at_) {
       if (labels_.contains(at_)) body_ += formatted("${}:\n", at_);
       if (!instruction().never_runs) add_step();
     }
     if (has_generic_atomic_ && sees_other_spaces_)
       throw Declined("its atomics may go to shared or local memory");
-    std::string text = ".version 8.4\n.target sm_90\n";
+    if (has_shared_swap_ && has_generic_access_ && sees_other_spaces_)
+      throw Declined("a generic address may lead to its sums in shared memory");
+    if (has_shared_swap_ && asks_shared_size_) throw Declined("it depends on the layout of its shared memory");
+    std::string text = ".version 8.4\n.target sm_90\n.extern .shared .b8 %shared[];\n";
     for (const auto& [symbol, address] : variables_)
       text += formatted(".global .b8 {}[{}]{};\n", symbol, address.bytes, address.has_values ? " = 0" : "");
     Texts parameters;
@@ -185,6 +192,9 @@ class Outliner {
       throw Declined("it reads __constant__ variables, of which a patched kernel would have a copy");
     if (bank == kParameterBank && offset && *offset >= kWindows[0] && *offset < kWindows[1])
       sees_other_spaces_ = true;
+    if (bank == kParameterBank && offset && *offset <= kDynamicSharedBytes &&
+        kDynamicSharedBytes < *offset + constant_bytes())
+      asks_shared_size_ = true;
     for (int part = 0; part < constant_words(); ++part) {
       if (bank == kParameterBank && offset) {
         add_parameter(part, *offset + 4 * part - cubin_.generation.parameters_offset);
@@ -230,8 +240,8 @@ class Outliner {
   void add_access() {
     const Decoded& access = instruction();
     const auto& [address, data, third] = access.sources;
-    if (access.opcode == kAtomsCas)
-      throw Declined("it has a compare-and-swap or a float atomic in shared memory");
+    has_shared_swap_ = has_shared_swap_ || access.opcode == kAtomsCas;
+    has_generic_access_ = has_generic_access_ || access.ptx.find('.') == std::string_view::npos;
     const bool is_load = access.ptx.starts_with("ld");
     const bool is_atomic = !is_load && !access.ptx.starts_with("st");
     has_generic_atomic_ =
@@ -241,13 +251,14 @@ class Outliner {
     Texts results;
     Texts values;
     for (int part = 0; part < parts; ++part) {
-      results.push_back(result(part));
+      results.push_back(access.gives_success ? name_for(next_name_++) : result(part));
       values.push_back(read(data, part));
     }
-    std::string base = read(address.count > 0 ? address : third);
+    const Operand uniform = access.word.is_cas() ? Operand{} : third;
+    std::string base = read(address.count > 0 ? address : uniform);
     if (address.count == 1 && access.scale_log2 > 0)
       base = temporary("shl.b32", {base, std::to_string(access.scale_log2)});
-    if (address.count == 1 && third.count == 1) base = temporary("add.s32", {base, read(third)});
+    if (address.count == 1 && uniform.count == 1) base = temporary("add.s32", {base, read(uniform)});
     Texts operands{formatted("[{}+{}]", base, access.offset)};
     if (is_load || access.ptx.starts_with("atom")) operands.insert(operands.begin(), as_vector(results));
     if (!is_load) operands.push_back(as_vector(values));
@@ -258,15 +269,23 @@ class Outliner {
     add(formatted("{}{}{}{}.{}", access.ptx, address.count == 2 ? ordering() : "",
                   is_atomic ? "." + operation() : "", count > 1 ? formatted(".v{}", count) : "", type),
         operands);
+    if (access.gives_success) add("setp.ne.b32", {result(), results[0], values[0]});
     // So that the high half counts as used.
     if (address.count == 2) add("prefetch.global", {"[" + read(address, 1) + "]"});
     for (const int predicate : access.tests)
       add("mov.pred", {name_for(step().name_written(predicate)), "%other"});
   }
 
+  [[nodiscard]] bool tests_success() const {
+    const auto& [a, b, c] = instruction().sources;
+    return a.count == 1 && b.count == 0 &&
+           std::ranges::any_of(writers_[step().name_read(a.first)],
+                               [](const Step* writer) { return writer->instruction.gives_success; });
+  }
+
   void add_test(const std::string& name) {
     const Decoded& test = instruction();
-    if (test.opcode == kPlop3) return from_all_inputs("and.pred", name);
+    if (test.opcode == kPlop3 || (test.opcode == kIsetp && tests_success())) return from_all_inputs("and.pred", name);
     const int relation = bits(76, 3);
     const bool is_equality = (test.opcode == kIsetp || test.opcode == kFsetp || test.opcode == kDsetp) &&
                              (relation == 2 || relation == 5);
@@ -346,6 +365,7 @@ class Outliner {
   const char* special_register() {
     const int number = bits(72, 8);
     sees_other_spaces_ = sees_other_spaces_ || number == kSharedWindow;
+    asks_shared_size_ = asks_shared_size_ || number == static_cast<int>(Special::shared_bytes);
     return number >= 0x20 && number <= 0x23 ? "%tid" : number == 0 ? "%laneid" : "%other";
   }
 
@@ -402,7 +422,10 @@ class Outliner {
   int at_ = 0;
   int next_name_;
   bool has_generic_atomic_ = false;
+  bool has_generic_access_ = false;
+  bool has_shared_swap_ = false;
   bool sees_other_spaces_ = false;
+  bool asks_shared_size_ = false;
 };
 
 }  // namespace

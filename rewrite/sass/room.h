@@ -5,7 +5,7 @@
 #include <map>
 
 #include "rewrite/sass/flow.h"
-#include "rewrite/sass/routines.h"
+#include "rewrite/sass/scratch.h"
 
 namespace detshim::sass {
 

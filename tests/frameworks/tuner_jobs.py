@@ -117,11 +117,10 @@ def matmul():
 
 def train(name):
     import torch
-    from harness import BUILD
 
     from bench import torch_models, tuned_models, tuning
 
-    tuning.take_turns(BUILD)
+    tuning.hurry()
     training = torch_models.Training(tuned_models.MODELS[name], "autocast", rate=1e-3)
     losses = [float(training.step()) for _ in range(4)]
     weights = torch.cat([weight.detach().flatten() for weight in training.model.parameters()]).cpu().numpy()

@@ -172,8 +172,13 @@ Generated::Duty Generated::duty() const {
 // In machine code a 16-bit add swaps its whole word, of which a neighbouring field may be the other half.
 bool Generated::must_be_patched() const {
   const bool shares_word = size_of(type) == 2 && width() == 1 && fields > 1;
-  return duty() == Duty::rewrite && staging == Staging::none && !shares_word;
+  // Those add to generic addresses, which a patch follows only in global memory.
+  const bool is_generic_in_shared = staging != Staging::none && (size_of(type) == 2 || add == Add::generic);
+  return duty() == Duty::rewrite && !is_generic_in_shared && !shares_word;
 }
+
+// To a patch, static shared memory is one array too.
+bool Generated::may_stop_if_patched() const { return may_stop() || observer == Observer::shared_atomic; }
 
 bool Generated::may_stop() const {
   const bool is_near = route >= Route::equal_argument && add_route != Route::table &&

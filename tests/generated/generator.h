@@ -64,6 +64,7 @@ struct Generated {
 
   [[nodiscard]] Duty duty() const;
   [[nodiscard]] bool must_be_patched() const;
+  [[nodiscard]] bool may_stop_if_patched() const;
   // Whether only the running kernel can tell that an atomic or a copy meets its sums.
   [[nodiscard]] bool may_stop() const;
   [[nodiscard]] bool is_in_variable() const { return add_route == Route::name || route == Route::name; }

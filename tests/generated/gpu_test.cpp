@@ -96,7 +96,7 @@ BOOST_AUTO_TEST_CASE(patching_changes_no_generated_programs_bits) {
     const Generated kernel(seed);
     const Result& result = ours[seed];
     BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << result.warning);
-    BOOST_TEST((result.has_stopped ? kernel.may_stop()
+    BOOST_TEST((result.has_stopped ? kernel.may_stop_if_patched()
                                    : !result.hash.empty() && result.hash == originals[seed].hash));
     if (kernel.must_be_patched()) BOOST_TEST(result.warning.empty());
     if (kernel.observer == Generated::Observer::early_load) BOOST_TEST(!result.warning.empty());

@@ -6,6 +6,7 @@
 #include "base/declined.h"
 #include "base/element.h"
 #include "rewrite/accumulate/exact_sum.h"
+#include "rewrite/launch/shared_layout.h"
 #include "rewrite/launch/windows.h"
 #include "rewrite/sass/patcher.h"
 #include "runtime/meter.h"
@@ -20,13 +21,20 @@ struct Subject {
   Subject(std::string_view cubin, const std::string& kernel)
       : patcher(cubin, kernel, ptx::Scope::unknown),
         emitted(patcher.emit(true)),
-        cramped(in_fewest_registers(patcher)) {
+        cramped(in_fewest_registers(patcher)),
+        static_bytes(static_bytes_of(Cubin(cubin), kernel)) {
     forms.emplace_back(cubin, kernel);
     const std::string& untested =
         emitted.untested.plain.empty() ? emitted.tested.plain : emitted.untested.plain;
     for (const std::string* patched :
          {&emitted.tested.plain, &untested, &emitted.metered, &cramped.tested.plain})
       forms.emplace_back(*patched, emitted.name);
+  }
+
+  static std::size_t static_bytes_of(const Cubin& cubin, const std::string& kernel) {
+    const auto section = std::ranges::find(cubin.sections, ".nv.shared." + kernel,
+                                           [&](const auto& one) { return cubin.name(one); });
+    return section == cubin.sections.end() ? 0 : section->sh_size - tested_generation().shared_start;
   }
 
   static rewriter::Emitted in_fewest_registers(const sass::Patcher& patcher) {
@@ -53,6 +61,7 @@ struct Subject {
 
   const sass::Patcher patcher;
   const rewriter::Emitted emitted, cramped;
+  const std::size_t static_bytes;  // of shared memory
   std::vector<sass::KernelCubin> forms;  // these two by Form
   std::array<Listing, 5> listings;
 };
@@ -118,15 +127,20 @@ class EmulatedGpu {
       emulation.parameters.append(static_cast<const char*>(value), cubin.parameters[parameter].size);
     };
     for (std::size_t i = 0; i < arguments.size(); ++i) put(i, &arguments[i]);
+    const ptx::Deferral& plan = subject.patcher.plan();
+    rewriter::SharedLayout shared{{}, dynamic_bytes};
+    if (form != Form::original && !plan.shared.empty())
+      shared = rewriter::SharedLayout::of_patch(plan.shared[0].type, subject.static_bytes, dynamic_bytes);
+    emulation.shared_bytes = tested_generation().shared_start + subject.static_bytes + shared.dynamic_bytes;
     if (form == Form::original) {
       emulation.addresses.assign(reinterpret_cast<const char*>(&variable.begin), sizeof(Address));
     } else {
-      const std::vector<Address> extra = extra_for(subject.patcher.plan(), arguments);
+      const std::vector<Address> extra = extra_for(plan, arguments, shared.words);
       BOOST_REQUIRE(extra.size() * sizeof(Address) == cubin.parameters.back().size);
       put(arguments.size(), extra.data());
     }
     emulation.run(memory, seed);
-    flush();
+    flush(subject.emitted.vector_log2);
   }
 
   std::set<rewriter::Failure> failures() {
@@ -140,6 +154,8 @@ class EmulatedGpu {
   GlobalMemory memory;
   unsigned blocks = 2;
   unsigned threads = 64;
+  std::size_t dynamic_bytes = 2048;  // of shared memory
+  int busy_pages = 0;                // that launches have had
   rewriter::Span variable{0, 0};
   Meter meter{};
   bool is_one_allocation = false;
@@ -149,10 +165,11 @@ class EmulatedGpu {
   static constexpr Address kOthersTag = Address{1} << rewriter::kLaunchIdShift;
 
   [[nodiscard]] std::vector<Address> extra_for(const ptx::Deferral& plan,
-                                               const std::vector<Address>& arguments) const {
+                                               const std::vector<Address>& arguments, const std::vector<Address>& shared) const {
     const auto start = std::bit_cast<std::array<Address, sizeof(rewriter::Extra) / sizeof(Address)>>(
         rewriter::Extra{job_, std::bit_cast<rewriter::Grouping>(meter), 0, 0, 0});
     std::vector<Address> extra(start.begin(), start.end());
+    extra.insert(extra.end(), shared.begin(), shared.end());
     extra.resize(extra.size() + plan.variables.size(), variable.begin);
     std::vector<const void*> parameters;
     parameters.reserve(arguments.size());
@@ -169,18 +186,20 @@ class EmulatedGpu {
     return extra;
   }
 
-  void flush() {
+  void flush(unsigned vector_log2) {
     using namespace rewriter;
     std::map<std::pair<Address, DType>, ExactSum<kWays>> sums;
     for (unsigned slot = 0; slot < kSlots; ++slot) {
       Address& tag = memory(tags_ + 8 * slot, Address{});
       if (tag == 0 || tag == kOthersTag) continue;
+      busy_pages += (tag & kBusy) != 0 ? 1 : 0;
+      tag &= ~kBusy;
       const auto type = static_cast<DType>(tag >> kKindShift & 7);
       const Address page = (tag & ((Address{1} << kKindShift) - 1)) * kPageCells * size_of(type);
       BOOST_REQUIRE(tag == job_.tag_of(page, static_cast<PageKind>(type)));
       BOOST_REQUIRE((job_.first_slot(tag) & job_.set_mask) == (slot & job_.set_mask));
       for (unsigned element = 0; element < kPageCells; ++element) {
-        double& cell = memory(cells_ + 8 * (slot * kPageCells + cell_of(element, 0)), 0.0);
+        double& cell = memory(cells_ + 8 * (slot * kPageCells + cell_of(element, vector_log2)), 0.0);
         if (cell != 0) sums[{page + element * size_of(type), type}].add(std::exchange(cell, 0));
       }
       tag = 0;

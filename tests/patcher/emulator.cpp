@@ -12,8 +12,6 @@
 namespace detshim::test {
 namespace {
 
-constexpr int kSharedBytes = 16 << 10;
-
 bool is_named(const Listed& instruction, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, instruction.name) > 0;
 }
@@ -29,7 +27,7 @@ class Scoreboard {
           return token.has("[") && token.bank < 0;
         });
     // An sm_80 does these in a fixed time, and the later GPUs that run its code do not.
-    const bool is_slow_double = !is_hopper() && is_named(instruction, {"DADD", "DSETP"});
+    const bool is_slow_double = !is_hopper() && is_named(instruction, {"DADD", "DMUL", "DSETP"});
     for (int barrier = 0; barrier < sass::kBarriers; ++barrier) {
       if (word.bits(116 + barrier, 1) == 0) continue;
       for (RegisterSet& reading : reading_) reading &= ~sources_[barrier];
@@ -44,7 +42,7 @@ class Scoreboard {
     }
     std::erase_if(due_, [this](const auto& due) { return due.second <= cycle_; });
     for (const auto& [written, due] : due_) {
-      if (reads[written]) throw std::runtime_error("it comes too early");
+      if (reads[written] || writes[written]) throw std::runtime_error("it comes too early");
     }
     const RegisterSet data =
         reads << (sass::kRegisters - sass::kFirstPredicate) >> (sass::kRegisters - sass::kFirstPredicate);
@@ -63,7 +61,7 @@ class Scoreboard {
     writing_[write_barrier] |= writes;
     sources_[write_barrier] |= data;
     reading_[sass::read_barrier_of(word)] |= data;
-    if (is_new && (goes_to_memory || instruction.name == "F2F")) {
+    if (is_new && (goes_to_memory || is_named(instruction, {"F2F", "I2F", "S2R", "MATCH"}))) {
       reading_[write_barrier] |= data;
       if (sass::read_barrier_of(word) == write_barrier && write_barrier == sass::kNoBarrier)
         throw std::runtime_error("it has no barrier");
@@ -72,7 +70,7 @@ class Scoreboard {
       if (is_slow_double) reading_[write_barrier] |= data;
       for (int written = 0; written < sass::kRegisters; ++written) {
         const bool is_slow = written >= sass::kFirstUniformRegister ||
-                             is_named(instruction, {"DADD", "HADD2", "HFMA2", "F2FP"});
+                             is_named(instruction, {"DADD", "DMUL", "CS2R", "HADD2", "HFMA2", "F2FP"});
         if (writes[written]) due_[written] = cycle_ + (is_slow ? 13 : 6);
       }
     }
@@ -113,7 +111,7 @@ struct Group {
 class Grid {
  public:
   Grid(const Emulation& launch, GlobalMemory& memory, unsigned seed)
-      : launch_(launch), random_(seed), shared_(launch.blocks, std::string(kSharedBytes, '\0')) {
+      : launch_(launch), random_(seed), shared_(launch.blocks, std::string(launch.shared_bytes, '\x5a')) {
     std::vector<std::uint32_t> provided{launch.threads, 1, 1, launch.blocks, 1, 1};
     provided.resize((is_hopper() ? 0x210 : 0x160) / 4);
     provided[0x28 / 4] = Lane::kStackBytes;
@@ -239,6 +237,10 @@ class Grid {
         lane.put(operands[operands.size() - 2],
                  (instruction.has("ANY") ? votes != 0 : votes == active) ? 1 : 0);
       });
+    } else if (instruction.name == "MATCH") {
+      std::map<std::uint32_t, std::uint32_t> peers;
+      each([&](Lane& lane) { peers[lane.integer(operands[1])] |= 1U << lane.thread % kWarp; });
+      each([&](Lane& lane) { lane.put(operands[0], peers[lane.integer(operands[1])]); });
     } else if (instruction.name == "SHFL" && instruction.has("BFLY")) {
       if (active != ~0U) throw std::runtime_error("some lanes are missing");
       std::vector<std::uint32_t> values;
@@ -273,7 +275,7 @@ class Grid {
     const auto is_same_but_for_its_guard = [&](const Listed& own) {
       return own.word.with(12, 4, 0).halves[0] == instruction.word.with(12, 4, 0).halves[0];
     };
-    const bool has_moved = is_patch && decoded.sources[0].count == 2 && decoded.bytes > 0 &&
+    const bool has_moved = is_patch && (decoded.sources[0].count == 2 || decoded.ptx.ends_with(".shared")) && decoded.bytes > 0 &&
                            std::ranges::any_of(launch_.original, is_same_but_for_its_guard);
     const bool is_new = is_patch && !has_moved;
     // Before sm_90, the compiler loads its own descriptor again while accesses that use it are under way.

@@ -65,12 +65,12 @@ BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declin
   std::vector<Subject*> subjects;
   std::map<std::string, unsigned> shares;
   for (unsigned seed = 0; seed < count; ++seed) {
-    if (Generated(seed).staging != Generated::Staging::none || !has_its_atomics(Generated(seed))) continue;
+    if (!has_its_atomics(Generated(seed))) continue;
     Program& program = programs.emplace_back(seed);
     BOOST_TEST_INFO_SCOPE("seed " << seed);
     try {
       subjects.push_back(&program.subject.emplace(program.cubin, program.kernel.name()));
-      BOOST_TEST((program.kernel.duty() != Duty::decline));
+      BOOST_TEST((program.kernel.duty() != Duty::decline || program.kernel.may_stop_if_patched()));
     } catch (const Declined& declined) {
       BOOST_TEST(!program.kernel.must_be_patched(), declined.what());
       ++shares[std::string("declined: ") + declined.what()];
@@ -89,7 +89,7 @@ BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declin
       const bool has_stopped = failures.contains(rewriter::Failure::missed_sum);
       // What an early load sees follows the order.
       if (kernel.observer != Generated::Observer::early_load)
-        BOOST_TEST((has_stopped ? kernel.may_stop() : is_same));
+        BOOST_TEST((has_stopped ? kernel.may_stop_if_patched() : is_same));
       if (kernel.duty() == Duty::rewrite) BOOST_TEST(failures.empty());
       if (kernel.observer == Generated::Observer::early_load) BOOST_TEST(!failures.empty());
       ++shares[has_stopped ? "stopped" : failures.empty() ? "fixed" : "named as not fixed"];

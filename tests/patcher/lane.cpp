@@ -60,7 +60,7 @@ class Operation {
         DETSHIM_STEP("HFMA2", add_halves()),
         DETSHIM_STEP("F2FP", put(o.to_half(o.single(1)) << 16 | o.to_half(o.single(2)))),
         DETSHIM_STEP("F2F", convert()),
-        DETSHIM_STEP("I2F", put_single(o.extended(o.word(1)))),
+        DETSHIM_STEP("I2F", convert_integer()),
         DETSHIM_STEP("F2I", put(static_cast<u64>(std::min(o.single(1), 4294967040.0F)))),
         DETSHIM_STEP("LDC", load_constant()),
         DETSHIM_STEP("LD", load()),
@@ -136,12 +136,19 @@ class Operation {
     is_.has("F64") ? put_single(static_cast<float>(real(1))) : put(to_half(single(1)));
   }
 
+  void convert_integer() {
+    const auto value = static_cast<double>(extended(word(1)));
+    is_.has("F64") ? put_real(value) : put_single(static_cast<float>(value));
+  }
+
   void special() {
     const std::string& name = all_[1].text;
-    put(name == "SR_TID.X"     ? lane_.thread
-        : name == "SR_CTAID.X" ? lane_.block
-        : name == "SR_LANEID"  ? lane_.thread % kWarp
-                               : 0,
+    put(name == "SR_TID.X"                               ? lane_.thread
+        : name == "SR_CTAID.X" || name == "SR_VIRTUALSMID" ? lane_.block
+        : name == "SR_LANEID"                            ? lane_.thread % kWarp
+        : name == "SR_LTMASK"                            ? (1U << lane_.thread % kWarp) - 1
+        : name == "SR_CLOCKLO"                           ? lane_.clock += lane_.global->cycles_for_add
+                                                         : 0,
         is_.name == "CS2R" && !is_.has("32") ? 2 : 1);
   }
 
@@ -325,10 +332,12 @@ class Operation {
   void atomic(std::size_t at) {
     char* memory = place(at);
     const Words old = words_at(memory);
+    bool has_swapped = false;
     Words next = is_.has("POPC") ? Words{old[0] + 1} : words_of(at + 1);
-    if (is_.has("CAS")) {
+    if (is_.has("CAS") || is_.has("CAST")) {
       const Words swapped = words_of(at + 2);
-      next = old == next ? swapped : old;
+      has_swapped = old == next;
+      next = has_swapped ? swapped : old;
     } else if (is_.has("F64")) {
       const double sum = same_bits<std::array<double, 2>>(old)[0] + same_bits<std::array<double, 2>>(next)[0];
       std::memcpy(next.data(), &sum, sizeof(sum));
@@ -336,7 +345,7 @@ class Operation {
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = combined(old[i], next[i]);
     }
     std::memcpy(memory, next.data(), bytes());
-    if (at > 0) put_words(at - 1, old);
+    if (at > 0) put_words(at - 1, is_.has("CAST") ? Words{has_swapped ? 1U : 0U} : old);
     if (at > 1) put(1);
   }
 

@@ -24,6 +24,8 @@ class GlobalMemory {
     return *reinterpret_cast<T*>(at(address, sizeof(T)));
   }
 
+  std::uint32_t cycles_for_add = 1;
+
  private:
   std::string bytes_;
 };
@@ -48,6 +50,7 @@ struct Lane {
   const std::array<std::string, 5>* banks;
   std::uint32_t thread;
   std::uint32_t block;
+  std::uint32_t clock = 0;
   std::array<std::uint32_t, sass::kRegisters> registers{};
   std::array<char, kStackBytes> local{};
   RegisterSet reads{};  // since they were last cleared

@@ -1,5 +1,6 @@
 // The kernels of atomic_kernels.cu, patched, in the emulator.
 #include <cfloat>
+#include <numeric>
 #include <random>
 
 #include "base/declined.h"
@@ -30,7 +31,7 @@ const Subject& subject_named(const std::string& name) {
   static std::map<std::string, Subject> all;
   if (all.empty()) {
     std::vector<const char*> names = forms();
-    names.insert(names.end(), {"total_f32", "structs_f32"});
+    names.insert(names.end(), {"total_f32", "structs_f32", "shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"});
     std::vector<Subject*> subjects;
     subjects.reserve(names.size());
     for (const char* each : names)
@@ -158,6 +159,54 @@ BOOST_AUTO_TEST_CASE(infinities_nans_overflow_and_subnormals) {
       -INFINITY);
 }
 
+BOOST_AUTO_TEST_CASE(a_page_at_which_adds_queue_gets_more_slots) {
+  const Sums sums = Sums::random("plain_f32", 40'000, 1, 4);
+  for (const std::uint32_t cycles : {100, 100'000}) {
+    EmulatedGpu gpu;
+    gpu.memory.cycles_for_add = cycles;
+    BOOST_TEST((sums.run(Form::tested, 0, gpu) == sums.exact()));
+    BOOST_TEST(gpu.busy_pages == (cycles > 100 ? 1 : 0));
+  }
+}
+
+// One block, so that the sum in shared memory is the result.
+BOOST_AUTO_TEST_CASE(sums_in_shared_memory_are_exact_over_the_whole_range) {
+  for (const char* name : {"shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"}) {
+    BOOST_TEST_INFO_SCOPE(name);
+    const bool is_double = has(name, "f64");
+    const int most = is_double ? 1020 : 124;
+    const double least = is_double ? 0x1p-1074 : 0x1p-149;
+    const auto run = [](const Sums& sums, Form form, unsigned seed) {
+      EmulatedGpu gpu;
+      gpu.blocks = 1;
+      const std::vector<double> result = sums.run(form, seed, gpu);
+      BOOST_TEST(gpu.failures().empty());
+      return result;
+    };
+    // Values of all sizes cancel in pairs, and leave one for each output.
+    Sums sums = Sums::random(name, 403, 1, 3);
+    for (int i = 0; i < 200; ++i) {
+      sums.values[i] = std::ldexp(sums.values[i], i * 37 % (2 * most - 40) - most + 20);
+      sums.values[200 + i] = -sums.values[i];
+      sums.ids[200 + i] = sums.ids[i];
+    }
+    std::iota(sums.ids.end() - 3, sums.ids.end(), 0);
+    std::set<std::vector<double>> baselines;
+    for (unsigned seed = 0; seed < 6; ++seed) baselines.insert(run(sums, Form::original, seed));
+    BOOST_TEST(baselines.size() > 1);
+    for (const Form form : {Form::tested, Form::untested, Form::spilling})
+      BOOST_TEST(run(sums, form, 0) == std::vector(sums.values.end() - 3, sums.values.end()),
+                 boost::test_tools::per_element());
+    const std::vector<double> edges =
+        run({name, 1, {0, 0, 1, 1, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5},
+             {INFINITY, 1, 1, -INFINITY, least, 2 * least, -1, -1, -1, 0x1p31, INFINITY, -INFINITY, NAN, 1}},
+            Form::tested, 0);
+    BOOST_TEST((std::vector(edges.begin(), edges.end() - 2) ==
+                std::vector<double>{INFINITY, -INFINITY, 3 * least, is_double ? 0x1p31 - 3 : 0x1p31}));
+    BOOST_TEST((std::isnan(edges[4]) && std::isnan(edges[5])));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_full_table_is_reported_and_loses_nothing) {
   for (const char* name : forms()) {
     BOOST_TEST_INFO_SCOPE(name);
@@ -218,7 +267,7 @@ BOOST_AUTO_TEST_CASE(what_a_patch_cannot_keep_is_declined_with_the_reason) {
                                      {"drained_f32", "its sums may be used by"},
                                      {"not_inlined_f32", "not inlined"},
                                      {"read_back_f32", "its own sums"},
-                                     {"shared_f32", "shared memory"},
+                                     {"dynamic_f16", "shared or local memory"},
                                      {"generic_f32", "shared or local memory"},
                                      {"variables_f32", "__constant__"},
                                      {"no_such_kernel", "not at hand"}}) {
