@@ -346,7 +346,9 @@ class Outliner {
         if (takes_carry || bits(80, 1) != 0) return from_all_inputs("div.b32", result()), true;
         return add_scaled({.constant = 1U << bits(75, 5)}, b, a.is_negated), true;
       case kShf:
-        if (bits(76, 1) != 0 || bits(80, 1) != 0 || b.count > 0 || b.constant > 31) return false;
+        if (b.count > 0 || b.constant > 31 || bits(76, 1) != bits(80, 1)) return false;
+        // A word goes right as the high half of a pair.
+        if (bits(76, 1) != 0) return a.is_zero() && (add("shr.u32", {result(), read(c), read(b)}), true);
         return add("shl.b32", {result(), read(a), read(b)}), true;
       case kLop3:
         if (!c.is_zero() || !step.conditions.empty() || (bits(72, 8) != 0xc0 && bits(72, 8) != 0xfc))
