@@ -31,12 +31,15 @@ def rows_from(trial: Trial, program: str, **env: str) -> list[Row]:
 
 
 def time_rewritten(trial: Trial) -> None:
-    rows = rows_from(trial, "rewritten")
+    rows = rows_from(trial, "rewritten", DETSHIM_DISABLE="rewrite.patch")
     # With the patcher on, the kernels that have no PTX are no longer a baseline.
-    _, result = run(trial.build / "bench/rewritten", LD_PRELOAD=trial.library, DETSHIM_PATCH="1")
+    _, result = run(trial.build / "bench/rewritten", LD_PRELOAD=trial.library)
     left = re.findall(r"NOT FIXED +\d+ +(\w+)", result.stderr)
     for row, other in zip(rows, map(json.loads, result.stdout.splitlines()), strict=True):
-        row["patched"] = "not fixed" if row.pop("kernel") in left else other["baseline"]
+        is_left = row.pop("kernel") in left
+        del row["baseline_in_one"]
+        row["patched"] = "not fixed" if is_left else other["baseline"]
+        row["patched_in_one"] = "not fixed" if is_left else other["baseline_in_one"]
     rows = trial.results.report("rewritten", rows)
     judge_mean("rewritten", rows, 2)
     judge_worst("each rewritten kernel", rows, 4)

@@ -115,10 +115,10 @@ int main() {
     };
     const double baseline = time("cubin", {ids.data(), data.data(), out.data()});
     const double rewritten = time("fatbin", {ids.data(), data.data(), out.data()});
-    const double together = time("fatbin", copied_into(allocation, {&ids, &data, &out}));
+    const std::array<void*, 3> together = copied_into(allocation, {&ids, &data, &out});
     fmt::print(
         "{{\"name\": \"{}\", \"kernel\": \"{}\", \"baseline\": {}, \"detshim\": {}, \"one_allocation\": "
-        "{}}}\n",
-        one.title, one.kernel, baseline, rewritten, together);
+        "{}, \"baseline_in_one\": {}}}\n",
+        one.title, one.kernel, baseline, rewritten, time("fatbin", together), time("cubin", together));
   }
 }

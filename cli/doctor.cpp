@@ -105,7 +105,7 @@ std::string try_patches(int gpu, const std::vector<sass::Clearance>& clearances)
     clearance.record(CodeCache(folder.path()), sass::Clearance::kPassed);
   const int status = run_in_child(
       formatted("--patch-test={}", gpu),
-      {{"DETSHIM_MODE", "strict"}, {"DETSHIM_PATCH", "1"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
+      {{"DETSHIM_MODE", "strict"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
   if (WIFSIGNALED(status))
     return WTERMSIG(status) == SIGALRM ? "a patched kernel did not end" : strsignal(WTERMSIG(status));
   switch (WEXITSTATUS(status)) {
@@ -128,7 +128,7 @@ std::string_view examine_patcher(int gpu, const std::vector<sass::Clearance>& cl
   return "its self-test passed: patched sums of each type are exact";
 }
 
-// Once for each model. Without DETSHIM_PATCH it only says what is known.
+// Once for each model.
 bool passes_patcher_checks(const ProgramDriver& driver, int count, const Settings& settings) {
   const CodeCache cache(settings.cache_folder);
   std::vector<sass::Clearance> clearances;
@@ -143,13 +143,10 @@ bool passes_patcher_checks(const ProgramDriver& driver, int count, const Setting
     if (std::ranges::none_of(sass::kGenerations,
                              [&](const auto& one) { return one.runs_on(architecture); })) {
       tell("skipped", subject, formatted("machine code for sm_{} cannot be patched", architecture));
-    } else if (settings.patch) {
-      is_well &= passes(subject, [&] { return examine_patcher(gpu, clearances, cache); });
-    } else if (clearances[gpu].outcome(cache) == sass::Clearance::kPassed) {
-      tell("ok", subject, "it is off, and its self-test has passed");
+    } else if (settings.disables(kPatching)) {
+      tell("skipped", subject, "DETSHIM_DISABLE turns it off");
     } else {
-      const std::string obstacle = clearances[gpu].obstacle(cache);
-      tell("skipped", subject, "it is off, and " + (obstacle.empty() ? "needs no self-test here" : obstacle));
+      is_well &= passes(subject, [&] { return examine_patcher(gpu, clearances, cache); });
     }
   }
   return is_well;

@@ -104,18 +104,16 @@ void print_survey(const Survey& found, std::optional<int> architecture) {
   }
   say(architecture
           ? formatted("That is for sm_{}. --arch takes another GPU's architecture, or 'all'.", *architecture)
-          : "That is for all GPUs, and a rewrite is for the newest. --arch takes yours, such as 80.");
+          : "That is for all GPUs, a rewrite is for the newest, and patches are left out. --arch takes yours, such as 80.");
 }
 
 }  // namespace
 
 int scan(const Database& database, const Paths& paths, const std::string& architecture_name, bool as_json) {
   const auto architecture = architecture_named(architecture_name);
-  const bool patches = read_settings(environ).patch;
+  const bool patches = !read_settings(environ).disables(kPatching);
   const Survey found = survey(database, paths, architecture, patches);
   (as_json ? print_scan_json : print_survey)(found, architecture);
-  if (patches && !architecture && !as_json)
-    say("What DETSHIM_PATCH would fix is shown only for one architecture.");
   return found.errors.empty() ? 0 : kBadInput;
 }
 

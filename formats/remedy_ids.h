@@ -33,7 +33,8 @@ namespace detshim {
   X(kFlashAttentionSteering, "flash_attn", "has Transformers ask flash-attn for its deterministic gradient") \
   X(kHorovodSteering, "horovod", "keeps Horovod from packing tensors in the order in which they are ready") \
   X(kNativeSteering, "torch.native", "has PyTorch use its built-in kernels, and not those that it compiles from Python") \
-  X(kRewriting, "rewrite", "rewrites kernels that have no signature. Without it they count as not fixed")
+  X(kRewriting, "rewrite", "rewrites kernels that have no signature. Without it they count as not fixed") \
+  X(kPatching, "rewrite.patch", "patches the machine code of those that have no PTX")
 // clang-format on
 
 #define DETSHIM_CONSTANT(constant, id, help) inline constexpr std::string_view constant = id;

@@ -71,9 +71,6 @@ inline constexpr std::size_t kDefaultScratch = std::size_t{384} << 20;
   X(XlaScatters, xla, XlaScatters::rewrite, Choice<kXlaNames>, \
     "DETSHIM_XLA", "--xla", "xla", "rewriter.md#xla", \
     "`flag` leaves all scatters to XLA's determinism flag, which is far slower") \
-  X(bool, patch, false, Switch, \
-    "DETSHIM_PATCH", "--patch", "patch", "rewriter.md#kernels-without-ptx", \
-    "Also rewrite kernels that have no PTX, on sm_90, and after a self-test on sm_80 to sm_89. This is experimental") \
   X(std::string, cache_folder, "~/.cache/detshim", CacheFolder, \
     "DETSHIM_CACHE", "--cache", nullptr, "usage.md#the-cache", \
     "The folder for rewritten kernels, or `off`. The default follows `XDG_CACHE_HOME`")

@@ -77,7 +77,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     };
     if (!is_constant_ && std::ranges::any_of(found, may_be_rewritten)) {
       kept_ptx_ = ptx_of(image_at(image), architecture_);
-      if (settings().patch) kept_cubin_ = cubin_of(image_at(image), architecture_);
+      if (!settings().disables(kPatching)) kept_cubin_ = cubin_of(image_at(image), architecture_);
     }
     if (is_hunting()) variables_[image.data()] = variables_of(image_at(image), architecture_);
     for (const auto& [symbol, finding] : found) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/formatted.h"
 #include "base/lasting.h"
 #include "base/names.h"
 #include "formats/settings.h"
@@ -76,10 +77,16 @@ Rewritten rewrite(const Kernel& kernel, const Examination& examination, ptx::Sco
     return carry_out(plan, kernel,
                      [&](bool is_verified) { return rewriter::emit(module, plan, is_verified); });
   }
-  if (settings().patch) return patch(kernel, examination, scope);
-  throw Declined(examination.is_from_library
-                     ? "it was built without PTX for this GPU"
-                     : "its PTX is not at hand; clear any compiler cache that holds it");
+  // PTX might get further, so the message says how to come by it.
+  const char* lack = examination.is_from_library
+                         ? "it was built without PTX for this GPU"
+                         : "its PTX is not at hand; clear any compiler cache that holds it";
+  if (settings().disables(kPatching)) throw Declined(lack);
+  try {
+    return patch(kernel, examination, scope);
+  } catch (const Declined& declined) {
+    throw Declined(formatted("{} ({})", declined.what(), lack));
+  }
 }
 
 }  // namespace detshim

@@ -29,10 +29,8 @@ __device__ __forceinline__ void forget_redoing(const Job& job) {
 
 extern "C" __global__ void __launch_bounds__(kFlushThreads, kBlocksAtOnce)
     detshim_flush(const __grid_constant__ FlushParams p) {
-  __shared__ Word tags[kWays][kSetsInBlock + 1];
-  const unsigned first_set = blockIdx.x * kSetsInBlock;
-  const unsigned way = threadIdx.x / kSetsInBlock;
-  const Word read = own_tag(p.job, way, first_set + threadIdx.x % kSetsInBlock);
+  const unsigned set = blockIdx.x * kSetsInBlock + threadIdx.x / kWarp;
+  const Word tag = own_tag(p.job, set);
   if (blockIdx.x == 0 && threadIdx.x < kFailures) {
     // Whichever flush kernel clears the word has told the host first.
     if (const unsigned kernel = __ldcg(p.job.failures + threadIdx.x)) {
@@ -43,9 +41,7 @@ extern "C" __global__ void __launch_bounds__(kFlushThreads, kBlocksAtOnce)
     if (p.progress) *p.progress = 0;
   }
   if (blockIdx.x == 1) forget_redoing(p.job);
-  tags[way][threadIdx.x % kSetsInBlock] = read;
-  if (__syncthreads_or(read != 0 ? 1 : 0) == 0) return;
-  flush_set(p, first_set + threadIdx.x / kWarp, tags[threadIdx.x % kWarp][threadIdx.x / kWarp], true);
+  flush_set(p, set, tag, true);
 }
 
 }  // namespace detshim::rewriter

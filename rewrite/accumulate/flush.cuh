@@ -124,13 +124,13 @@ __device__ __forceinline__ void flush_page(const Page& page, Word tag) {
     apply((first + page.lane + i * kWarp) << bytes_log2(kind), kind, cells[i]);
 }
 
-// 0 unless the slot is this launch's.
-__device__ __forceinline__ Word own_tag(const Job& job, unsigned way, unsigned set) {
-  const Word read = __ldcg(job.tags + (way << job.sets_log2 | set));
+// That of this lane's way. 0 unless the slot is this launch's.
+__device__ __forceinline__ Word own_tag(const Job& job, unsigned set) {
+  const Word read = __ldcg(tags_of_set(job, set) + threadIdx.x % kWarp);
   return (read ^ job.launch_id) >> kLaunchIdShift == 0 ? read & ~kBusy : 0;
 }
 
-// Each lane brings the own_tag() of its way.
+// Each lane brings its own_tag().
 __device__ __forceinline__ void flush_set(const FlushParams& p, unsigned set, Word own, bool applies) {
   const unsigned lane = threadIdx.x % kWarp;
   for (unsigned left = __ballot_sync(kAllLanes, own != 0); left != 0;) {
@@ -147,7 +147,7 @@ __device__ __forceinline__ void flush_set(const FlushParams& p, unsigned set, Wo
   __syncwarp();
   if (own == 0) return;
   __threadfence();
-  *static_cast<volatile Word*>(p.job.tags + (lane << p.job.sets_log2 | set)) = 0;
+  *static_cast<volatile Word*>(tags_of_set(p.job, set) + lane) = 0;
 }
 
 }  // namespace detshim::rewriter

@@ -52,8 +52,8 @@ struct Job {
   // In `kernel`. An update that finds no slot is then dropped, because rewrite/ptx/slicing.cuh comes next.
   static constexpr unsigned kCanBeRedone = 1U << 31;
 
-  Word* tags;  // [way][set]; 0 for a free slot
-  Word* cells;
+  Word* tags;  // [set][way]; 0 for a free slot
+  Word* cells;  // by slot, which is [way][set]
   unsigned* failures;  // for each Failure, a kernel's number or 0. The Redoings and their marks follow
   Word launch_id;      // in its place in a tag; launches that can run at the same time have different ones
   unsigned sets_log2;
@@ -77,6 +77,11 @@ struct Job {
   [[nodiscard]] DETSHIM_HD unsigned first_slot(Word tag) const {
     const auto page = static_cast<unsigned>(tag);
     return (page ^ ((page >> sets_log2) * kShuffle >> kShuffleShift & set_mask)) & slot_mask;
+  }
+
+  // Atomics on one line wait for each other, so the tags of neighbouring pages lie apart.
+  [[nodiscard]] DETSHIM_HD unsigned tag_index(unsigned slot) const {
+    return (slot * kWays + (slot >> sets_log2)) & slot_mask;
   }
 
   // Goes round the set, but not to the next way, which belongs to the same array's next lap.

@@ -16,6 +16,14 @@ __device__ __forceinline__ T* in_global(T* pointer) {
   return pointer;
 }
 
+__device__ __forceinline__ Word* tag_at(const Job& job, unsigned slot) {
+  return in_global(job.tags + job.tag_index(slot));
+}
+
+__device__ __forceinline__ Word* tags_of_set(const Job& job, unsigned set) {
+  return in_global(job.tags + Word{set} * kWays);
+}
+
 __device__ __forceinline__ unsigned own_lane() {
   unsigned lane = 0;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -40,7 +48,7 @@ __device__ __forceinline__ bool overflow(const Job& job) {
 // A tag stays until its launch's flush kernel, so a cached one can only be too old in being free, another's,
 // or not yet busy. A slot that became busy may still be added to; one that was claimed as busy may not.
 __device__ __forceinline__ bool claim(const Job& job, unsigned slot, Word tag) {
-  Word* place = in_global(job.tags + slot);
+  Word* place = tag_at(job, slot);
   Word held = __ldca(place);
   if (held == 0) held = __ldcg(place);
   if (held == 0) held = atomicCAS(place, 0, tag);
@@ -57,7 +65,7 @@ __device__ __forceinline__ Word claim_together(const Job& job, unsigned slot, Wo
   const unsigned before = __shfl_up_sync(kAllLanes, wants ? slot : ~0U, 1);
   const bool is_leader = wants && (lane == 0 || before != slot);
   if (is_leader) {
-    held = atomicCAS(in_global(job.tags + slot), 0, tag);
+    held = atomicCAS(tag_at(job, slot), 0, tag);
     if (held == 0) held = tag;
   }
   const unsigned leaders = __ballot_sync(kAllLanes, is_leader) & ~(~1U << lane);
@@ -110,7 +118,7 @@ __device__ __forceinline__ void deposit(const Job& job, Word address, Word held,
   if (is_zero(values)) return;
   unsigned slot = first;
   // Nearly all adds end here, so this is kept out of the loop.
-  Word* place = in_global(job.tags + first);
+  Word* place = tag_at(job, first);
   if (held == 0) held = atomicCAS(place, 0, tag);
   if (held == 0 || held == tag) {
     const auto start_cycle = static_cast<unsigned>(clock());
@@ -180,7 +188,7 @@ __device__ __forceinline__ bool store_page(const Job& job, Word address, const P
       __all_sync(kAllLanes, is_zero(values)))
     return false;
   const unsigned slot = job.first_slot(tag);
-  Word* place = in_global(job.tags + slot);
+  Word* place = tag_at(job, slot);
   if (lane == 0) held = atomicCAS(place, 0, tag | kBusy);
   held = __shfl_sync(kAllLanes, held, 0);
   if (held != 0) return false;
@@ -202,7 +210,7 @@ __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<dou
   Word held = 0;
   // Volatile, so that it goes out before the values have come. A page's first add would gain nothing by it.
   if constexpr (!kIsLikelyFirst)
-    asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(held) : "l"(__cvta_generic_to_global(job.tags + slot)));
+    asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(held) : "l"(__cvta_generic_to_global(tag_at(job, slot))));
   const bool is_whole_warp = __activemask() == kAllLanes;
   if constexpr (kIsLikelyFirst && N * kWarp == kPageCells) {
     if (is_whole_warp && store_page<T>(job, address, values, vector_log2, held)) return;
@@ -251,7 +259,7 @@ __device__ __forceinline__ void assign_later(const Job& job, Word address, PageK
   if (turn >> turn_bits != 0) fail(job, Failure::too_many_assignments);
   const Word tag = job.tag_of(address, kind);
   const unsigned first = job.first_slot(tag);
-  if (__activemask() == kAllLanes) claim_together(job, first, tag, __ldcg(in_global(job.tags + first)), true);
+  if (__activemask() == kAllLanes) claim_together(job, first, tag, __ldcg(tag_at(job, first)), true);
   if (const unsigned slot = any_slot(job, tag); slot <= job.slot_mask) {
     atomicMax(cell_at(job, slot, static_cast<unsigned>(address >> bytes_log2(kind)), vector_log2),
               Word{thread_in_grid() << turn_bits | turn} << 32 | value);

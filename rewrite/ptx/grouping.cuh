@@ -89,7 +89,7 @@ class Groups {
       bool is_member = word < grouping_.members;
       if (is_listed) {
         const List list = list_of(group);
-        const Word held = __ldcg(in_global(job_.tags + list.slot));
+        const Word held = __ldcg(tag_at(job_, list.slot));
         word = __ldcg(list.words + lane);
         const unsigned count = __shfl_sync(kAllLanes, word, 0);
         is_member = held == list.tag && lane != 0 && lane <= count;

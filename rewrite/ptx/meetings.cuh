@@ -15,7 +15,7 @@ class Cells {
       Word held = 0;
       asm volatile("ld.global.cg.u64 %0, [%1];"
                    : "=l"(held)
-                   : "l"(__cvta_generic_to_global(job.tags + (way << job.sets_log2 | set_))));
+                   : "l"(__cvta_generic_to_global(tags_of_set(job, set_) + way)));
       ways_ |= ((held & ~kBusy) == tag ? 1U : 0U) << way;
     }
   }

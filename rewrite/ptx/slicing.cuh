@@ -120,7 +120,7 @@ class Slices {
     const bool applies = !has_overflowed();
 #pragma unroll 1
     for (unsigned set = share; set <= job_.set_mask; set += shares())
-      flush_set(params, set, own_tag(job_, own_lane(), set), applies);
+      flush_set(params, set, own_tag(job_, set), applies);
   }
 
   template <class Run>

@@ -84,7 +84,7 @@ class Assembler {
   void read(Register to, Special from);
   void add(Register to, Register a, Value b);
   void subtract(Register to, Register a, Register b);
-  void multiply(Register to, Register a, Value b);
+  void multiply(Register to, Register a, Value b, Register addend = kZero);
   // Into a pair, as `addend` is one.
   void multiply_add(Register to, Register a, Value b, Register addend, bool is_signed = false);
   void logic(Register to, Register a, Value b, Register c, int table);

@@ -6,7 +6,7 @@
 
 namespace detshim::sass {
 
-inline constexpr std::string_view kSelfTestCommand = "`DETSHIM_PATCH=1 detshim doctor`";
+inline constexpr std::string_view kSelfTestCommand = "`detshim doctor`";
 
 // An outcome holds for one release of detshim, one model of GPU and one driver.
 class Clearance {

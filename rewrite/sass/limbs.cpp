@@ -31,9 +31,8 @@ void Limbs::find_first() {
   out_.shift_right(offset, offset, size_log2);
   out_.shift_right(stride_, bytes, size_log2);
   out_.add(in_.slot, in_.slot, bytes);
-  out_.shift_left(offset, offset, 2);
   out_.shift_left(stride_, stride_, 2);
-  out_.add(in_.slot, in_.slot, offset);
+  out_.multiply(in_.slot, offset, sizeof(int), in_.slot);
 }
 
 // For the lanes of kOther, which then have nothing more to add.
@@ -43,8 +42,7 @@ void Limbs::note_infinities(Register top, Register fraction) {
   out_.logic(in_.spare, fraction, type_ == DType::f64 ? in_.value : kZero, kZero, kA | kB);
   out_.test(kFound, in_.spare, Relation::unequal, kZero);
   out_.when(kFound).move(in_.held, 3);
-  out_.multiply(in_.spare, stride_, count_);
-  out_.add(in_.spare, in_.spare, in_.slot);
+  out_.multiply(in_.spare, stride_, count_, in_.slot);
   out_.when(kOther).update_shared(in_.held, in_.spare, Update::set_bits, in_.held);
   out_.when(kOther).copy(kWanted, !kAlways);
 }
@@ -61,9 +59,8 @@ void Limbs::add_piece(Register piece) {
   out_.shift_right(limb, in_.tries, 5);
   out_.move(rest + 1, ~0U);
   out_.shift_left(old, rest + 1, old);
-  out_.multiply(limb, limb, stride_);
+  out_.multiply(limb, limb, stride_, in_.slot);
   out_.multiply_add(rest, rest, old, kZero, true);
-  out_.add(limb, limb, in_.slot);
   const int loop = out_.here();
   out_.when(kOther).update_shared(old, limb, Update::add, rest);
   // The limb now has the low half of its old value plus the rest, with a sign. What remains is the carry.

@@ -44,53 +44,57 @@ void Routines::find_first_slot(DType type) {
   out_.logic(in_.slot, in_.slot, in_.spare + 1, kZero, kA & kB);
 }
 
-// Its address.
-void Routines::find_tag(Register to) {
-  load_field(to, offsetof(Job, tags), 8);
-  out_.multiply_add(to, in_.slot, sizeof(rewriter::Word), to);
+// Job::tag_index, as an address in `spare`. Changes `held`.
+void Routines::find_tag() {
+  load_field(in_.held, offsetof(Job, sets_log2));
+  load_field(in_.held + 1, offsetof(Job, slot_mask));
+  load_field(in_.spare, offsetof(Job, tags), 8);
+  out_.shift_right(in_.held, in_.slot, in_.held);
+  out_.multiply(in_.held, in_.slot, rewriter::kWays, in_.held);
+  out_.logic(in_.held, in_.held, in_.held + 1, kZero, kA & kB);
+  out_.multiply_add(in_.spare, in_.held, sizeof(rewriter::Word), in_.spare);
 }
 
-// cell_of, as an address in `spare`.
+// Every lane loads, so that the kernel's earlier accesses have all read their registers by the end of it.
+void Routines::load_tag() {
+  find_tag();
+  out_.load_pair(in_.held, in_.spare);
+}
+
+// cell_of, as an address in `spare`. Changes `held` in the lanes of kFound, which it is for.
 void Routines::find_cell(DType type) {
   const unsigned elements = (rewriter::kPageCells - 1) * size_of(type);
   load_field(in_.spare, offsetof(Job, cells), 8);
-  out_.logic(in_.held, in_.address, elements, kZero, kA & kB);
+  out_.when(kFound).logic(in_.held, in_.address, elements, kZero, kA & kB);
   if (setup_.vector_log2 > 0) {
     // A rotation is a shift of two copies.
-    out_.multiply(in_.held, in_.held, rewriter::kPageCells + 1);
-    out_.shift_right(in_.held, in_.held, setup_.vector_log2);
-    out_.logic(in_.held, in_.held, elements, kZero, kA & kB);
+    out_.when(kFound).multiply(in_.held, in_.held, rewriter::kPageCells + 1);
+    out_.when(kFound).shift_right(in_.held, in_.held, setup_.vector_log2);
+    out_.when(kFound).logic(in_.held, in_.held, elements, kZero, kA & kB);
   }
   out_.multiply_add(in_.spare, in_.slot, sizeof(rewriter::Word) * rewriter::kPageCells, in_.spare);
   out_.multiply_add(in_.spare, in_.held, sizeof(rewriter::Word) / size_of(type), in_.spare);
 }
 
-// Puts its tag in `held`, and finds the cell. Every lane loads, so that the kernel's earlier accesses have all
-// read their registers by the end of it.
-void Routines::look_at_slot(DType type) {
-  find_cell(type);
-  find_tag(in_.held);
-  out_.load_pair(in_.held, in_.held);
-}
-
-// kFound gets the lanes whose page has the slot. Swaps of one word wait for each other, so of the lanes that
-// want a free slot one asks, and all look again.
+// kFound gets the lanes whose page has the slot, and the others keep its tag in `held`. Swaps of one word
+// wait for each other, so of the lanes that want a free slot one asks, and all look again.
 void Routines::claim_slot(DType type) {
   const int look = out_.here();
-  look_at_slot(type);
+  load_tag();
   out_.test_pairs_equal(kOther, in_.held, kZero, kWanted);
   if_any(out_, kOther, [&] {
-    out_.move(in_.spare, ~0U);
-    out_.when(kOther).move(in_.spare, in_.slot);
-    out_.read(in_.spare + 1, Special::lower_lanes);
-    out_.find_peers(in_.spare, in_.spare);
-    out_.logic(in_.spare, in_.spare, in_.spare + 1, kZero, kA & kB);
-    out_.test(kOther, in_.spare, Relation::equal, kZero, kOther);
-    find_tag(in_.spare);
+    out_.move(in_.held, ~0U);
+    out_.when(kOther).move(in_.held, in_.slot);
+    out_.read(in_.held + 1, Special::lower_lanes);
+    out_.find_peers(in_.held, in_.held);
+    out_.logic(in_.held, in_.held, in_.held + 1, kZero, kA & kB);
+    out_.test(kOther, in_.held, Relation::equal, kZero, kOther);
+    out_.move(in_.held + 1, kZero);
     out_.when(kOther).compare_and_swap(in_.held, in_.spare, in_.held, sizeof(rewriter::Word));
     out_.branch(look);
   });
   out_.test_pairs_equal(kFound, in_.held, in_.tag, kWanted);
+  find_cell(type);
 }
 
 // Job::next_slot, by as many ways as `held` says.
@@ -196,17 +200,16 @@ void Routines::check_size() {
 // lanes of kFound, and the tag in the others.
 void Routines::leave_first_slot() {
   out_.test(kOther, in_.spare, Relation::greater, rewriter::Busy::kLongWaitCycles, kFound);
-  out_.multiply(in_.spare, in_.held + 1, Job::kShuffle);
-  out_.add(in_.spare, in_.spare, in_.held);
+  out_.multiply(in_.spare, in_.held + 1, Job::kShuffle, in_.held);
   out_.shift_right(in_.spare, in_.spare, rewriter::Busy::kSampleShift);
   out_.test(kOther, in_.spare, Relation::equal, rewriter::Busy::kSample, kOther);
   out_.logic(in_.tries, in_.tag + 1, kBusy, kZero, kA | kB);
-  find_tag(in_.spare);
+  out_.test(kFound, in_.held + 1, Relation::equal, in_.tries, !kFound);
+  find_tag();
   out_.when(kOther).store(in_.spare, 4, in_.tries, 4);
-  out_.test(kOther, in_.held + 1, Relation::equal, in_.tries, !kFound);
   out_.read(in_.held, Special::multiprocessor);
   out_.logic(in_.held, in_.held, rewriter::Busy::kCopies - 1, kZero, kA & kB);
-  out_.when(!kOther).move(in_.held, kZero);
+  out_.when(!kFound).move(in_.held, kZero);
   out_.add(in_.held, in_.held, 1);
   out_.multiply(in_.held, in_.held, Job::kWayStep);
   step_on();
@@ -248,10 +251,11 @@ void Routines::write_search(DType type, bool discards) {
     find_first_slot(type);
     out_.move(in_.tries, rewriter::kWays);
     const int loop = out_.here();
-    look_at_slot(type);
+    load_tag();
     out_.logic(in_.held + 1, in_.held + 1, ~kBusy, kZero, kA & kB);
     out_.test_pairs_equal(kFound, in_.held, in_.tag, kWanted);
     out_.when(kFound).copy(kOther, kAlways);
+    find_cell(type);
     out_.when(kFound).load_pair(in_.held, in_.spare);
     out_.when(kFound).add_doubles(in_.value, in_.value, in_.held);
     if (discards) out_.when(kFound).store(in_.spare, 0, kZero, sizeof(rewriter::Word));

@@ -38,9 +38,9 @@ class Routines {
   void call(Task task, DType type) { calls_[{task, type}].push_back(out_.call(in_.link)); }
   void load_field(Register to, std::size_t offset, int bytes = 4);
   void find_first_slot(DType type);
-  void find_tag(Register to);
+  void find_tag();
+  void load_tag();
   void find_cell(DType type);
-  void look_at_slot(DType type);
   void claim_slot(DType type);
   void step_on();
   void go_to_next_slot(int loop);

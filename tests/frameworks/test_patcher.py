@@ -42,7 +42,7 @@ class PyTorch(unittest.TestCase):
         require("torch")
         with tempfile.TemporaryDirectory() as folder:
             path = os.pathsep.join([str(ROOT / "python"), *filter(None, [os.environ.get("PYTHONPATH")])])
-            env = {**PRELOAD, **without_signatures(folder), "DETSHIM_PATCH": "1", "PYTHONPATH": path}
+            env = {**PRELOAD, **without_signatures(folder), "PYTHONPATH": path}
             jobs = [([CASES, group, "--verdicts"], env) for group in SUMS] + [([CASES, group], {}) for group in SUMS]
             jobs += [([CASES, group, "--no-reference"], env) for group in SUMS] * (PROCESSES - 1)
             reports = list(map(answer, run_all(jobs)))
@@ -73,9 +73,9 @@ class Strict(unittest.TestCase):
         arguments = ["tests/frameworks/patcher_jobs.py", job]
         # causal-conv1d would be steered to a path with no atomics.
         strict = {**PRELOAD, "DETSHIM_MODE": "strict", "CAUSAL_CONV1D_DETERMINISTIC": "0"}
-        patching = [(arguments, {**strict, "DETSHIM_PATCH": "1"})] * PROCESSES
+        patching = [(arguments, strict)] * PROCESSES
         # The first stops, which shows that nothing else fixes them.
-        _, *results = run_all([(arguments, strict, 86), (arguments, {}), *patching])
+        _, *results = run_all([(arguments, {**strict, "DETSHIM_DISABLE": "rewrite.patch"}, 86), (arguments, {}), *patching])
         baseline, *fixed = map(answer, results)
         for name, case in fixed[0].items():
             with self.subTest(name):

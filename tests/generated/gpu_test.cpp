@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(patching_changes_no_generated_programs_bits) {
   if (!has_sm_90()) std::_Exit(77);
   const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048")) / 2;
   const auto originals = run_all("WITHOUT_PTX=1", count);
-  const auto ours = run_all("WITHOUT_PTX=1 DETSHIM_PATCH=1 " + preloaded(), count);
+  const auto ours = run_all("WITHOUT_PTX=1 " + preloaded(), count);
   for (unsigned seed = 0; seed < count; ++seed) {
     const Generated kernel(seed);
     const Result& result = ours[seed];

@@ -2,7 +2,7 @@ add_library(gpu_test_main OBJECT main.cpp)
 target_link_libraries(gpu_test_main PUBLIC detshim_test_support CUDA::cudart_static)
 add_library(gpu_test_kernels STATIC test_kernels.cu)
 target_link_libraries(gpu_test_kernels PUBLIC detshim_common)
-# With no PTX they cannot be rewritten, and so serve as controls under the preload.
+# With no PTX and the patcher off, they serve as controls under the preload.
 set_target_properties(gpu_test_kernels PROPERTIES CUDA_ARCHITECTURES "${machine_code_only}")
 
 function(gpu_test name)
@@ -12,7 +12,8 @@ function(gpu_test name)
   add_test(NAME ${name} COMMAND ${name} --log_level=message)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu)
   if(TEST_PRELOADED)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:detshim_library>;DETSHIM_CACHE=off")
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:detshim_library>;DETSHIM_CACHE=off;DETSHIM_DISABLE=rewrite.patch")
   endif()
 endfunction()
 

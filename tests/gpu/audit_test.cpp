@@ -12,18 +12,25 @@ Output run_with(const std::string& options, const std::string& program = DETSHIM
 
 double error_in(const Output& output) { return std::stod(output.out.substr(output.out.find("error") + 5)); }
 
+const std::string kUnpatched = "--disable rewrite.patch";
 const std::string kSigned = "--db " + quoted(DETSHIM_EMBEDDING_SIGNATURE);
 
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(an_unknown_atomic_kernel_is_named_and_strict_mode_stops_it) {
-  const Output warned = run_with("");
+  const Output warned = run_with(kUnpatched);
   CHECK_HAS(warned.err,
             "warning: not fixed: acme::accumulate: it adds floats with atomics, and cannot be rewritten: it "
             "was built without PTX for this GPU [embedding]");
-  BOOST_TEST(warned.out != run_with("").out);
-  const Output stopped = run_with("--mode strict");
+  BOOST_TEST(warned.out != run_with(kUnpatched).out);
+  const Output stopped = run_with(kUnpatched + " --mode strict");
   BOOST_TEST((stopped.status == 86 && stopped.out.empty()));
+}
+
+BOOST_AUTO_TEST_CASE(by_default_it_is_patched) {
+  const Output fixed = run_with("--mode strict");
+  BOOST_TEST((fixed.status == 0 && error_in(fixed) < 1e-4), fixed.err);
+  BOOST_TEST(fixed.out == run_with("--mode strict").out);
 }
 
 BOOST_AUTO_TEST_CASE(a_signature_alone_fixes_it_and_audit_mode_does_not) {
@@ -38,7 +45,7 @@ BOOST_AUTO_TEST_CASE(a_signature_alone_fixes_it_and_audit_mode_does_not) {
 }
 
 BOOST_AUTO_TEST_CASE(hand_made_graph_nodes_and_their_updates_are_reported) {
-  const Output output = run_with("", DETSHIM_GRAPH_PROBE);
+  const Output output = run_with(kUnpatched, DETSHIM_GRAPH_PROBE);
   BOOST_TEST(output.status == 0);
   CHECK_HAS(output.err, "4 graph nodes set by hand");
   CHECK_HAS(output.err, "clean            1");

@@ -28,7 +28,7 @@ BOOST_AUTO_TEST_SUITE(hazards, *boost::unit_test::precondition(&can_run))
 BOOST_AUTO_TEST_CASE(only_the_code_that_would_have_run_is_rewritten) {
   CHECK_HAS(check("target", "ADDEND=2"), kFixed);
   CHECK_HAS(check("target", "ADDEND=3", "with_own_ptx"), kFixed);
-  CHECK_HAS(check("target", "ADDEND=3", "with_other_ptx"), "without PTX for this GPU");
+  CHECK_HAS(check("target", "ADDEND=3", "with_other_ptx"), kFixed);
   CHECK_HAS(check("target", "ADDEND=1", "from_older_ptx"), "made from PTX for another architecture");
 }
 

@@ -40,10 +40,10 @@ BOOST_AUTO_TEST_CASE(doctors_self_test_passes_and_its_control_varies) {
 BOOST_AUTO_TEST_CASE(the_patchers_self_test_passes_and_is_remembered) {
   const TemporaryFolder cache;
   const std::string doctor = "DETSHIM_CACHE=" + cache.path() + " " + quoted(DETSHIM_COMMAND) + " doctor";
-  const Output output = run("DETSHIM_PATCH=1 " + doctor);
+  const Output output = run(doctor);
   BOOST_TEST(output.status == 0, output.out << output.err);
   CHECK_HAS(output.out, "ok      patcher on GPU 0: its self-test passed");
-  CHECK_HAS(run(doctor).out, "its self-test has passed");
+  BOOST_TEST(!std::filesystem::is_empty(cache.path()));
   // The control: the kernels as they are do not give these sums.
   CHECK_HAS(run(quoted(DETSHIM_COMMAND) + " doctor --patch-test=0").err, "gave a wrong sum");
 }

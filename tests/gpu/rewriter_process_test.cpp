@@ -50,12 +50,12 @@ BOOST_AUTO_TEST_CASE(ten_processes_agree_in_strict_mode_and_audit_mode_changes_n
 BOOST_AUTO_TEST_CASE(a_patched_kernel_gives_its_rewritten_twins_bits) {
   for (const std::string name :
        {"plain_f16", "plain_bf16", "plain_f32", "plain_f64", "pairs_f16", "pairs_bf16", "pairs_f32",
-        "vectors_f32", "swap_f32", "swap_f64", "total_f32"}) {
+        "vectors_f32", "swap_f32", "swap_f64", "total_f32", "shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"}) {
     BOOST_TEST_INFO_SCOPE(name);
-    std::vector jobs(10, std::pair(name + " 100 cubin", kStrict + " DETSHIM_PATCH=1"));
+    std::vector jobs(10, std::pair(name + " 60 cubin", kStrict + " DETSHIM_DISABLE="));
     jobs[9].second += " DETSHIM_VERIFY=1";
-    jobs.emplace_back(name + " 100", kStrict);
-    jobs.insert(jobs.end(), 4, {name + " 100 cubin", ""});
+    jobs.emplace_back(name + " 60", kStrict);
+    jobs.insert(jobs.end(), 4, {name + " 60 cubin", ""});
     const auto outputs = side_by_side(jobs);
     for (int i = 0; i < 10; ++i)
       BOOST_TEST((outputs[i].status == 0 && outputs[i].out == outputs[10].out), outputs[i].err);

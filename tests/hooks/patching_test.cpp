@@ -18,7 +18,7 @@ struct WithoutPtx {
 
   // The fake driver is told what a real one would read from the cubin.
   static std::string patching(int loaded_registers) {
-    return "DETSHIM_PATCH=1 FAKE_REGISTERS=" + std::to_string(loaded_registers);
+    return "FAKE_REGISTERS=" + std::to_string(loaded_registers);
   }
 
   TemporaryFolder folder;
@@ -29,8 +29,9 @@ struct WithoutPtx {
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_CASE(machine_code_is_patched_only_on_request, WithoutPtx) {
-  CHECK_HAS(probe(loaded + kLaunch).err, "NOT FIXED        1  NAME");
+BOOST_FIXTURE_TEST_CASE(machine_code_is_patched_unless_that_is_disabled, WithoutPtx) {
+  for (const std::string id : {"rewrite", "rewrite.patch"})
+    CHECK_HAS(probe(loaded + kLaunch, patching(registers) + " DETSHIM_DISABLE=" + id).err, "NOT FIXED        1  NAME");
   const Output output = probe(loaded + kLaunch, "DETSHIM_MODE=strict " + patching(registers));
   CHECK_HAS(output.err, "rewritten        1  NAME");
   CHECK_HAS(output.out, "detshim_rewritten_NAME");
@@ -49,7 +50,7 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
   const auto examine = [&](const std::string& settings) {
     return run_on_fakes(quoted(DETSHIM_COMMAND) + " doctor", "LD_PRELOAD= " + cached + settings);
   };
-  CHECK_HAS(examine("").out, "skipped patcher on GPU 0: it is off, and needs no self-test here");
+  CHECK_HAS(examine("DETSHIM_DISABLE=rewrite.patch").out, "skipped patcher on GPU 0: DETSHIM_DISABLE");
 
   const Output wrong = examine(patching(64) + " FAKE_TRIALS=7");
   BOOST_TEST(wrong.status == 1);
@@ -57,7 +58,6 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
   CHECK_HAS(wrong.out, "FAILED  patcher on GPU 0: its self-test failed: a sum was wrong");
   const std::string failure = "the patcher's self-test failed on Fake GPU: a sum was wrong";
   CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err, "cannot be rewritten: " + failure);
-  CHECK_HAS(examine("").out, failure);
   CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers) + " FAKE_VERSION=13010").err,
             "rewritten        1");
 
@@ -69,7 +69,6 @@ BOOST_FIXTURE_TEST_CASE(jobs_follow_what_doctor_made_of_the_patcher, WithoutPtx)
   BOOST_TEST(right.status == 0, right.err);
   CHECK_HAS(right.out, "detshim_rewritten_trial_spilling");
   CHECK_HAS(right.out, "ok      patcher on GPU 0: its self-test passed");
-  CHECK_HAS(examine("").out, "ok      patcher on GPU 0: it is off, and its self-test has passed");
   CHECK_HAS(probe(loaded + kLaunch, cached + patching(registers)).err, "rewritten        1  NAME");
 }
 
@@ -86,7 +85,7 @@ BOOST_FIXTURE_TEST_CASE(an_untried_generation_is_patched_only_after_the_self_tes
   sass::Clearance("Other GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 80, driver + ".1").record(cache, sass::Clearance::kPassed);
   sass::Clearance("Fake GPU", 90, driver).record(cache, sass::Clearance::kPassed);
-  CHECK_HAS(launch(), "the patcher needs a self-test on Fake GPU: run `DETSHIM_PATCH=1 detshim doctor`");
+  CHECK_HAS(launch(), "the patcher needs a self-test on Fake GPU: run `detshim doctor`");
   sass::Clearance("Fake GPU", 80, driver).record(cache, sass::Clearance::kPassed);
   CHECK_HAS(launch(), "rewritten        1  NAME");
 }
@@ -98,15 +97,15 @@ BOOST_FIXTURE_TEST_CASE(a_scan_knows_what_would_be_patched, WithoutPtx) {
     BOOST_TEST((output.status == 0 && has(output.out, "1 nondeterministic")), output.out << output.err);
     return std::string(has(output.out, "  rewrite  ") ? "rewrite" : "none");
   };
-  BOOST_TEST(remedy_for(path, "", "90") == "none");
-  BOOST_TEST(remedy_for(path, "DETSHIM_PATCH=1", "90") == "rewrite");
-  BOOST_TEST(remedy_for(folder.write("libcudnn.so", read_file(path)), "DETSHIM_PATCH=1", "90") == "none");
-  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "DETSHIM_PATCH=1",
+  BOOST_TEST(remedy_for(path, "DETSHIM_DISABLE=rewrite.patch", "90") == "none");
+  BOOST_TEST(remedy_for(path, "", "90") == "rewrite");
+  BOOST_TEST(remedy_for(folder.write("libcudnn.so", read_file(path)), "", "90") == "none");
+  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "",
                         "90") == "none");
   BOOST_REQUIRE(
       run(quoted(DETSHIM_PTXAS) + " -arch=sm_75 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status ==
       0);
-  BOOST_TEST(remedy_for(path, "DETSHIM_PATCH=1", "75") == "none");
+  BOOST_TEST(remedy_for(path, "", "75") == "none");
 }
 
 BOOST_FIXTURE_TEST_CASE(nvidias_libraries_are_left_as_they_are, WithoutPtx) {

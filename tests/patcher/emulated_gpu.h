@@ -114,7 +114,7 @@ class EmulatedGpu {
   // As if other launches held each slot for which `is_taken`.
   void occupy(const std::function<bool(unsigned)>& is_taken) {
     for (unsigned slot = 0; slot < kSlots; ++slot)
-      memory(tags_ + 8 * slot, Address{}) = is_taken(slot) ? kOthersTag : 0;
+      memory(tags_ + 8 * job_.tag_index(slot), Address{}) = is_taken(slot) ? kOthersTag : 0;
   }
 
   // `arguments` are cut to the sizes of the parameters. Throws Declined.
@@ -190,7 +190,7 @@ class EmulatedGpu {
     using namespace rewriter;
     std::map<std::pair<Address, DType>, ExactSum<kWays>> sums;
     for (unsigned slot = 0; slot < kSlots; ++slot) {
-      Address& tag = memory(tags_ + 8 * slot, Address{});
+      Address& tag = memory(tags_ + 8 * job_.tag_index(slot), Address{});
       if (tag == 0 || tag == kOthersTag) continue;
       busy_pages += (tag & kBusy) != 0 ? 1 : 0;
       tag &= ~kBusy;
