@@ -170,11 +170,12 @@ TABLES = {
             "detshim / baseline": quotient(),
             "in one allocation": figure("one_allocation"),
             "patched / baseline": quotient("patched"),
+            "in one allocation / baseline": quotient("patched_in_one"),
         },
         """These are the kernels of `tests/support/atomic_kernels.cu`. Unless a row says how many values a thread
         has, the kernel loops over a fixed grid. In one allocation, as under a framework's allocator, the kernel
-        [tests its addresses](rewriter.md#speed). A patched kernel [has no PTX](rewriter.md#kernels-without-ptx),
-        and one with no figure is declined. Rows with skewed ids or two million values vary by 15% to 25% between
+        [tests its addresses](rewriter.md#speed). A patched kernel [has no PTX](rewriter.md#kernels-without-ptx).
+        Rows with skewed ids or two million values vary by 15% to 25% between
         processes.""",
         """A rewritten kernel's time is the median of seven runs of ten launches between CUDA events. Its baseline is
         the same kernel built without PTX.""",

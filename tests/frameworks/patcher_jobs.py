@@ -75,26 +75,49 @@ def hash_grid():
     yield "table", outcome(run, reference, torch.rand(1 << 16, 2).float() * 300, torch.randn(1 << 16, 2).half())
 
 
+def trained(layer):
+    """The weights, which are the last input, after they have learnt to make the layer's output 1."""
+
+    def train(*inputs):
+        *data, weights = inputs
+        for _ in range(5):
+            weights = weights.detach().requires_grad_()
+            (slope,) = torch.autograd.grad((layer(*data, weights) - 1).square().mean(), weights)
+            weights = weights - 0.5 * slope
+        return weights.detach()
+
+    return train
+
+
 def torch_scatter():
     from torch_scatter import segment_sum_coo
+
+    def add(ids, data):
+        return segment_sum_coo(data, ids, dim_size=50)
 
     def reference(ids, data):
         return data.new_zeros(50, data.shape[1]).index_add(0, ids, data)
 
+    def pooling(add):
+        return trained(lambda ids, data, weights: add(ids, (data @ weights).tanh()) / 50)
+
     ids = torch.randint(50, [100_000]).sort().values
     for width in (1, 24):
         data = torch.randn(len(ids), width).float()
-        yield str(width), outcome(lambda ids, data: segment_sum_coo(data, ids, dim_size=50), reference, ids, data)
+        yield str(width), outcome(add, reference, ids, data)
+    yield "bfloat16", outcome(add, reference, ids, data.bfloat16())
+    yield "training", outcome(pooling(add), pooling(reference), ids, data, torch.randn(24, 16).float() / 10)
 
 
 def causal_conv1d():
     from causal_conv1d import causal_conv1d_fn
 
-    def reference(x, weights, bias):
-        return torch.conv1d(x, weights[:, None], bias, padding=3, groups=len(bias))[..., :-3]
+    def reference(x, weights, bias=None):
+        return torch.conv1d(x, weights[:, None], bias, padding=3, groups=len(weights))[..., :-3]
 
     inputs = [torch.randn(shape).float() for shape in ([64, 32, 512], [32, 4], [32], [64, 32, 512])]
     yield "gradients", outcome(gradients(causal_conv1d_fn, 3), gradients(reference, 3), *inputs)
+    yield "training", outcome(trained(causal_conv1d_fn), trained(reference), inputs[0] + 1, inputs[1])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, ROOT, TOLERANCE, answer, hashes, require, run, run_all
+from harness import BUILD, PRELOAD, ROOT, STRICT, TOLERANCE, answer, hashes, require, run, run_all, summary
 from test_pytorch_ops import AS_GOOD_AS_BASELINE, CASES, GROUPS
 
 PROCESSES = int(os.environ.get("DETSHIM_TEST_PROCESSES", 10))
@@ -72,7 +72,7 @@ class Strict(unittest.TestCase):
         require(package)
         arguments = ["tests/frameworks/patcher_jobs.py", job]
         # causal-conv1d would be steered to a path with no atomics.
-        strict = {**PRELOAD, "DETSHIM_MODE": "strict", "CAUSAL_CONV1D_DETERMINISTIC": "0"}
+        strict = {**STRICT, "CAUSAL_CONV1D_DETERMINISTIC": "0"}
         patching = [(arguments, strict)] * PROCESSES
         # The first stops, which shows that nothing else fixes them.
         _, *results = run_all([(arguments, {**strict, "DETSHIM_DISABLE": "rewrite.patch"}, 86), (arguments, {}), *patching])
@@ -94,3 +94,12 @@ class Strict(unittest.TestCase):
 
     def test_causal_conv1d(self):
         self.check("causal_conv1d", "causal_conv1d")
+
+    def test_causal_conv1d_takes_its_own_deterministic_path_by_default(self):
+        require("causal_conv1d")
+        results = run_all([(["tests/frameworks/patcher_jobs.py", "causal_conv1d"], STRICT)] * 2)
+        self.assertIn("mamba: set CAUSAL_CONV1D_DETERMINISTIC=1", summary(results[0]))
+        fixed = list(map(answer, results))
+        for name, case in fixed[0].items():
+            self.assertEqual(len(hashes(fixed, name)), 1)
+            self.assertLess(case["error"], TOLERANCE[case["dtype"]])

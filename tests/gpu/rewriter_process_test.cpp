@@ -64,6 +64,22 @@ BOOST_AUTO_TEST_CASE(a_patched_kernel_gives_its_rewritten_twins_bits) {
   }
 }
 
+boost::test_tools::assertion_result has_sanitizer(boost::unit_test::test_unit_id) {
+  return run("compute-sanitizer --version").status == 0;
+}
+
+BOOST_AUTO_TEST_CASE(compute_sanitizer_finds_no_fault_in_a_patch,
+                     *boost::unit_test::precondition(&has_sanitizer)) {
+  for (const std::string name : {"vectors_f32", "swap_f64", "dynamic_f32"}) {
+    const Output output =
+        run("DETSHIM_DISABLE= LD_PRELOAD= compute-sanitizer --report-api-errors no " + quoted(DETSHIM_COMMAND) +
+            " run --mode strict -- " + quoted(DETSHIM_REWRITER_PROBE) + " " + name + " 60 cubin");
+    CHECK_HAS(output.out, "ERROR SUMMARY: 0 errors");
+    CHECK_HAS(output.out, probe(name + " 60", kStrict).out);
+    CHECK_HAS(output.err, "rewritten        1  " + name);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(an_unsound_kernel_runs_as_it_is_and_is_named) {
   std::vector<std::pair<std::string, std::string>> jobs;
   for (const std::string name :
