@@ -63,6 +63,15 @@ const void* key_of(CUfunction handle, int architecture) {
   return kernel;
 }
 
+const Kernel* judged_by_code(CUfunction handle, const Place& place) {
+  const int architecture = architecture_in(context_of(place));
+  const Kernel* kernel = fallbacks_by_handle.find(key_of(handle, architecture));
+  if (kernel && is_current(handle, *kernel)) return kernel;
+  kernel = identify_by_code(handle, architecture);
+  fallbacks_by_handle.insert(key_of(handle, architecture), kernel);
+  return kernel;
+}
+
 bool is_vouched(const Kernel& kernel) { return vouching > 0 && kernel.vouched_counter != kernel.counter; }
 
 // Returns whether it counted the launch.
@@ -78,9 +87,11 @@ bool needs_counting_only(const Kernel& kernel) {
 }
 
 // Returns false if the original must run after all. `original` launches it, for verification.
-bool apply_on_stream(const Launch& launch, const Kernel& kernel, const std::function<CUresult()>& original) {
-  const auto place = [&](const Plan& plan) {
+bool apply_on_stream(const Launch& launch, const Kernel& judged, const std::function<CUresult()>& original) {
+  bool is_rewritten = false;
+  const auto place = [&](const Kernel& kernel, const Plan& plan) {
     bool is_kept = true;
+    is_rewritten = kernel.rewritten != nullptr;
     enqueue(launch.config.hStream, [&](Queue& queue) {
       if (needs_verifying(kernel)) {
         is_kept = run_both(kernel, plan, queue, original);
@@ -91,9 +102,10 @@ bool apply_on_stream(const Launch& launch, const Kernel& kernel, const std::func
     });
     return is_kept;
   };
-  const bool is_done = apply_remedy(launch, kernel, false, std::cref(place));
+  const auto by_code = [&launch] { return judged_by_code(launch.handle, launch.config.hStream); };
+  const bool is_done = apply_remedy(launch, judged, {false, by_code, std::cref(place)});
   // A launch can wait too, as under CUDA_LAUNCH_BLOCKING.
-  if (kernel.rewritten) report_failures();
+  if (is_rewritten) report_failures();
   return is_done;
 }
 
@@ -124,12 +136,13 @@ bool dispatch_node(const Launch& launch, CUcontext context, const Recorder& reco
     (is_vouched(*kernel) ? kernel->vouched_counter : kernel->node_counter)->add();
     return false;
   }
-  return apply_remedy(launch, *kernel, true, [&](const Plan& plan) {
-    go_unverified(*kernel, "they were put into a graph", [&] {
-      in_context(context, [&](DeviceContext& device) { record(*kernel, plan, device); });
+  const auto place = [&](const Kernel& planned, const Plan& plan) {
+    go_unverified(planned, "they were put into a graph", [&] {
+      in_context(context, [&](DeviceContext& device) { record(planned, plan, device); });
     });
     return true;
-  });
+  };
+  return apply_remedy(launch, *kernel, {true, [&] { return judged_by_code(launch.handle, context); }, place});
 }
 
 [[gnu::hot]] Vouching::Vouching() { ++vouching; }

@@ -10,10 +10,12 @@
 namespace detshim {
 
 constinit HandleCache<const Kernel> kernels_by_handle;
+constinit HandleCache<const Kernel> fallbacks_by_handle;
 constinit HandleCache<Tally> counters_by_handle;
 
 void forget_handles() {
   kernels_by_handle.clear();
+  fallbacks_by_handle.clear();
   counters_by_handle.clear();
 }
 

@@ -43,6 +43,8 @@ struct Kernel {
 };
 
 extern constinit HandleCache<const Kernel> kernels_by_handle;
+// For redirected kernels that have had a launch which their replacement does not take.
+extern constinit HandleCache<const Kernel> fallbacks_by_handle;
 // For kernels that have been launched before, and whose launches need counting and nothing else.
 extern constinit HandleCache<Tally> counters_by_handle;
 

@@ -27,10 +27,10 @@ void check_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-bool plan_and_place(const Launch& launch, const Kernel& kernel,
-                    const std::function<bool(const Plan&)>& place) {
+// Returns whether the plan's result was kept. `kernel` becomes the one whose plan that is.
+bool plan_and_place(const Launch& launch, const Kernel*& kernel, const Route& route) {
   check_attributes(launch.attributes());
-  const auto addresses = launch.addresses(kernel.offsets, kernel.sizes);
+  const auto addresses = launch.addresses(kernel->offsets, kernel->sizes);
   const Launch whole{launch.handle, launch.config, const_cast<void**>(addresses.data()), nullptr};
   const auto bind_and_place = [&](Plan plan) {
     const auto own = std::move(plan.enqueue);
@@ -39,41 +39,50 @@ bool plan_and_place(const Launch& launch, const Kernel& kernel,
       own(queue);
     };
     plan.enqueue = std::cref(bound);
-    return place(plan);
+    return route.place(*kernel, plan);
   };
-  if (kernel.rewritten) {
-    const rewriter::Request request{whole,         kernel.is_function, addresses,
-                                    kernel.number, code_cache(),       before_load};
-    return bind_and_place(kernel.rewritten->plan(request));
+  if (!kernel->rewritten) {
+    const Arguments arguments(kernel->match, kernel->sizes, addresses, launch.shape());
+    std::optional<Plan> plan;
+    try {
+      plan = plan_replacement(arguments);
+    } catch (const Declined&) {
+      // Only here, where the arguments alone have decided: the two remedies round differently.
+      const Kernel* by_code = kernel->match.signature->harmless ? nullptr : route.by_code();
+      if (!by_code || !by_code->rewritten) throw;
+      kernel = by_code;
+    }
+    if (plan) return bind_and_place(std::move(*plan));
   }
-  const Arguments arguments(kernel.match, kernel.sizes, addresses, launch.shape());
-  return bind_and_place(plan_replacement(arguments));
+  const rewriter::Request request{whole,          kernel->is_function, addresses,
+                                  kernel->number, code_cache(),        before_load};
+  return bind_and_place(kernel->rewritten->plan(request));
 }
 
 }  // namespace
 
-bool apply_remedy(const Launch& launch, const Kernel& kernel, bool is_graph_node,
-                  const std::function<bool(const Plan&)>& place) {
+bool apply_remedy(const Launch& launch, const Kernel& judged, const Route& route) {
+  const Kernel* kernel = &judged;
   const auto leave = [&](Outcome outcome, std::string_view reason) {
-    kernel.count_as(outcome, reason, is_graph_node);
+    kernel->count_as(outcome, reason, route.is_graph_node);
     return false;
   };
   // The driver rejects an empty grid, and the program may count on that.
   if (launch.grid_blocks() == 0) return leave(Outcome::clean, "its grid is empty");
-  if (kernel.trial && kernel.trial->has_failed) return leave(Outcome::mismatch, kMismatch);
+  if (kernel->trial && kernel->trial->has_failed) return leave(Outcome::mismatch, kMismatch);
   try {
-    if (plan_and_place(launch, kernel, place)) {
-      (is_graph_node ? kernel.node_counter : kernel.counter)->add();
+    if (plan_and_place(launch, kernel, route)) {
+      (route.is_graph_node ? kernel->node_counter : kernel->counter)->add();
     } else {
-      kernel.count_as(Outcome::mismatch, kMismatch);
+      kernel->count_as(Outcome::mismatch, kMismatch);
     }
     return true;
   } catch (const Declined& declined) {
-    const bool is_harmless = !kernel.rewritten && kernel.match.signature->harmless;
+    const bool is_harmless = !kernel->rewritten && kernel->match.signature->harmless;
     return leave(is_harmless ? Outcome::vouched : Outcome::not_fixed, declined.what());
   } catch (const DriverError& error) {
     // Many programs never look at a launch's status.
-    tally(Outcome::not_fixed, family_of(kernel.symbol),
+    tally(Outcome::not_fixed, family_of(kernel->symbol),
           formatted("its launch failed, leaving no result: {}", error.what()))
         .add();
     throw;

@@ -170,4 +170,13 @@ const Kernel* identify(CUfunction handle, int architecture) {
   return kernel;
 }
 
+const Kernel* identify_by_code(CUfunction handle, int architecture) {
+  Kernel fresh = described(handle, name_of(handle));
+  fresh.match = {};
+  const Examination examination = examine(handle, fresh.is_function, fresh.symbol, architecture, true);
+  fresh.library = examination.library;
+  const Entry entry = judge_by_code(fresh, examination);
+  return intern(std::move(fresh), entry);
+}
+
 }  // namespace detshim

@@ -8,4 +8,7 @@ namespace detshim {
 // `handle` is a CUfunction or a CUkernel. Returns null if the driver does not know it.
 const Kernel* identify(CUfunction handle, int architecture);
 
+// As if it had no signature. The driver must know it.
+const Kernel* identify_by_code(CUfunction handle, int architecture);
+
 }  // namespace detshim

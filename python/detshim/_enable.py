@@ -74,7 +74,6 @@ def enable(
     scratch: str | int | None = None,
     log: str | None = None,
     xla: str | None = None,
-    patch: bool | None = None,
     cache: Word | None = None,
 ) -> None:
     """Turns detshim on, by running the script again from its first line. So put it before any other work.

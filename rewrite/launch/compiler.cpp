@@ -1,6 +1,7 @@
 #include "rewrite/launch/compiler.h"
 
 #include <bit>
+#include <memory>
 
 #include "base/arithmetic.h"
 #include "base/declined.h"

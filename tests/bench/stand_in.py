@@ -51,7 +51,8 @@ elif arguments[:2] == ["tune", "--"]:
 elif program == "rewritten":
     assert is_preloaded
     if not env("STAND_IN_CARD"):
-        print(json.dumps({"name": "sum", "kernel": "plain", "baseline": 10.0, "detshim": 25.0, "one_allocation": 26.0}))
+        times = {"baseline": 10.0, "detshim": 25.0, "one_allocation": 26.0, "baseline_in_one": 11.0}
+        print(json.dumps({"name": "sum", "kernel": "plain", **times}))
 elif program == "small_scatters":
     assert is_preloaded == (env("DETSHIM_MODE") == "strict")
     print(json.dumps({"name": "from a graph", "us": 7.0 if is_preloaded else 2.0}))

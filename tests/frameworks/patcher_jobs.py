@@ -49,6 +49,21 @@ def pytorch():
         inputs = [torch.randint(50, [20_000]), torch.randn(50, 12, dtype=dtype), torch.randn(20_000, 12, dtype=dtype)]
         for name, run in runs.items():
             yield f"{name} {dtype}", outcome(run, run, *inputs)
+    # It has a signature, whose replacement takes only contiguous tensors.
+    yield "real put_", outcome(runs["put_"], runs["put_"], inputs[0], *(x.real.float() for x in inputs[1:]))
+
+
+def torchvision():
+    from torchvision import ops
+
+    corners = (torch.rand(500, 2, 2) * 15).sort(1)[0].flatten(1).round()
+    boxes = torch.cat([torch.zeros(500, 1), corners], 1).float()
+    for op in (ops.ps_roi_align, ops.ps_roi_pool):
+
+        def run(boxes, x, upstream, op=op):
+            return gradient(lambda x: op(x, boxes, 2), x, upstream)
+
+        yield op.__name__, outcome(run, run, boxes, torch.randn(1, 32, 16, 16).float(), torch.randn(500, 8, 2, 2).float())
 
 
 def hash_grid():

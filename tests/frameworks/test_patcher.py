@@ -86,6 +86,9 @@ class Strict(unittest.TestCase):
     def test_pytorchs_complex_sums(self):
         self.check("torch", "pytorch")
 
+    def test_torchvisions_position_sensitive_ops(self):
+        self.check("torchvision", "torchvision")
+
     def test_a_hash_grids_gradient_in_pairs_of_halves(self):
         self.check("cupy", "hash_grid")
 

@@ -39,6 +39,30 @@ BOOST_FIXTURE_TEST_CASE(machine_code_is_patched_unless_that_is_disabled, Without
   CHECK_LACKS(output.out, "cuLaunchKernel NAME");
 }
 
+BOOST_FIXTURE_TEST_CASE(a_launch_that_its_replacement_does_not_take_is_patched, WithoutPtx) {
+  const std::string signature = folder.write("acme.toml", R"(format = 1
+[[signature]]
+id = "acme.sum"
+description = "Acme's sum"
+pattern = "NAME"
+parameters = [8, 8, 8, 8, 8, 8]
+remedy = "redirect"
+replacement = "bias_grad"
+grade = "gpu-to-gpu"
+options = { dtype = "f32" }
+arguments = { data = 4, out = 5, channels = 0, elements = 1 }
+)");
+  const auto launch = [&](const std::string& settings) {
+    // With no channels there is nothing to do, and 7 do not divide the elements.
+    return probe(loaded + "rows 0 " + kLaunch + "rows 7 " + kLaunch + kLaunch,
+                 patching(registers) + " DETSHIM_DB=" + signature + " " + settings).err;
+  };
+  const std::string summary = launch("DETSHIM_MODE=strict");
+  CHECK_HAS(summary, "redirected       1  acme.sum");
+  CHECK_HAS(summary, "rewritten        2  NAME");
+  CHECK_HAS(launch("DETSHIM_DISABLE=rewrite"), "NOT FIXED        2  acme.sum");
+}
+
 BOOST_FIXTURE_TEST_CASE(a_patch_that_the_driver_loads_differently_does_not_run, WithoutPtx) {
   const Output output = probe(loaded + kLaunch, patching(registers - 8));
   CHECK_HAS(output.err, "NOT FIXED        1  NAME: the driver did not load it as it was patched");
