@@ -123,8 +123,9 @@ def train(name):
     tuning.hurry()
     training = torch_models.Training(tuned_models.MODELS[name], "autocast", rate=1e-3)
     losses = [float(training.step()) for _ in range(4)]
-    weights = torch.cat([weight.detach().flatten() for weight in training.model.parameters()]).cpu().numpy()
-    yield name, {"hashes": [hashlib.sha1(weights.tobytes()).hexdigest()], "losses": losses}
+    # In so few steps, a gradient's last bits may not reach the weights.
+    state = torch.cat([x.detach().flatten() for weight in training.model.parameters() for x in (weight, weight.grad)])
+    yield name, {"hashes": [hashlib.sha1(state.cpu().numpy().tobytes()).hexdigest()], "losses": losses}
 
 
 def fill_cache(name):

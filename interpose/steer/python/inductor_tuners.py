@@ -190,7 +190,8 @@ def key_graph(original: Original, self: Any, *arguments: Any, **keywords: Any) -
 
 def watch_clock(original: Original, *arguments: Any, **keywords: Any) -> Any:
     """A program may use Inductor's clock for its own benchmarks."""
-    frame: Any = sys._getframe()
+    # Its own frame would be a cycle, and would keep tensors past the check of CUDA graphs' pool.
+    frame: Any = sys._getframe(1)
     while frame and not getattr(thread, "depth", 0):
         module = frame.f_globals.get("__name__", "")
         if module.startswith("torch._inductor.") and not module.endswith(("benchmarking", "_benchmark", ".utils")):
