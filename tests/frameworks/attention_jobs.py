@@ -1,6 +1,6 @@
 """Seeded forms of attention. Prints the hashes of each one's gradients, and their errors against float64, as JSON.
 
-usage: attention_jobs.py cudnn|flash|ordered|packed|jax
+usage: attention_jobs.py cudnn|flash|ordered|decoding|packed|jax
 """
 
 import hashlib
@@ -150,6 +150,18 @@ def ordered():
     # Whether cuDNN gets these follows the release.
     yield dense(TYPES[0], 2, 4, 2, 700, 700, 256)
     yield dense(TYPES[0], 2, 4, 4, 700, 700, 192, 128, is_causal=True)
+
+
+def decoding():
+    """One query, as in generation. What is judged is the output."""
+    shapes = [(1, 32, 8, 8192, 128), (8, 16, 16, 1000, 64), (64, 8, 1, 333, 128), (4, 8, 2, 512, 32)]
+    for (batch, heads, key_heads, keys, width), is_masked in itertools.product(shapes, (False, True)):
+        dtype = rng.choice(TYPES)
+        inputs = [values(dtype, batch, *sizes, width) for sizes in ((heads, 1), (key_heads, keys), (key_heads, keys))]
+        bias = values(dtype, batch, 1, 1, keys) if is_masked else None
+        attend = partial(scaled_dot_product_attention, *inputs, attn_mask=bias, enable_gqa=heads != key_heads)
+        exact = exactly(*(x.double() for x in inputs), bias=bias.double() if is_masked else 0)
+        yield f"{batch}x{heads}x{keys}x{width} {is_masked}", judged([[attend()] for _ in range(3)], [exact])
 
 
 def packed():

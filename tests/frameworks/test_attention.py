@@ -6,10 +6,12 @@ from harness import STRICT, answer, hashes, require, run, run_all, summary, vary
 
 
 class Attention(unittest.TestCase):
-    def check(self, group, remedy):
+    def setUp(self):
         require("torch")
         if run(["-c", "import torch; print(torch.cuda.get_device_capability()[0])"], {}).stdout.strip() != "9":
             self.skipTest("this GPU is not a Hopper")
+
+    def check(self, group, remedy):
         settings = [{}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0" if group != "ordered" else "96M"}]
         results = run_all([(["tests/frameworks/attention_jobs.py", group], env) for env in settings])
         baseline, *fixed = map(answer, results)
@@ -34,6 +36,19 @@ class Attention(unittest.TestCase):
 
     def test_forms_that_are_left_to_cudnn(self):
         self.check("ordered", "cudnn.attention: cuDNN's deterministic kernels")
+
+    def test_decoding(self):
+        # Four warps nearly always arrive in one order, so the control is that the atomic kernel is named.
+        settings = [{**STRICT, "DETSHIM_MODE": "audit"}, STRICT, STRICT]
+        audit, *results = run_all([(["tests/frameworks/attention_jobs.py", "decoding"], env) for env in settings])
+        if "cudnn_generated" not in summary(audit):
+            self.skipTest("this release decodes without cuDNN's atomic kernel")
+        fixed = list(map(answer, results))
+        for name, case in fixed[0].items():
+            with self.subTest(name):
+                self.assertEqual(len(hashes(fixed, name)), 1)
+                self.assertLess(case["errors"][0], min(1e-2, 1.25 * answer(audit)[name]["errors"][0]))
+        self.assertIn("an engine without atomics for one query", summary(results[0]))
 
     def test_packed_sequences(self):
         self.check("packed", "cudnn.attention: detshim's own kernel|torch.attention.flash")

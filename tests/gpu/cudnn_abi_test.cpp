@@ -107,6 +107,10 @@ static_assert(same(kReductionX, CUDNN_ATTR_OPERATION_REDUCTION_XDESC) &&
               same(kReductionKind, CUDNN_ATTR_OPERATION_REDUCTION_DESC) &&
               same(kReshapeX, CUDNN_ATTR_OPERATION_RESHAPE_XDESC) &&
               same(kReshapeY, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
+static_assert(same(kKernelKnob, CUDNN_KNOB_TYPE_KERNEL_CFG));
+#if CUDNN_VERSION >= 91300
+static_assert(same(kAttentionQueries, CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC));
+#endif
 #if CUDNN_VERSION >= 92400
 static_assert(same(kTypeReshapeMode, CUDNN_TYPE_RESHAPE_MODE) &&
               same(kReshapeMode, CUDNN_ATTR_OPERATION_RESHAPE_MODE) &&

@@ -121,6 +121,27 @@ BOOST_AUTO_TEST_CASE(a_list_of_any_length_starts_with_a_deterministic_engine_and
 
 BOOST_AUTO_TEST_CASE(other_graphs_keep_cudnns_order) { BOOST_TEST(run(plan(all_configs(false)[0])) == 0); }
 
+BOOST_AUTO_TEST_CASE(attention_with_one_query_passes_over_the_kernel_that_adds_with_atomics) {
+  const auto first_for = [this](Attribute role, std::size_t count, std::int64_t queries) {
+    const std::array<std::int64_t, 4> sizes{2, 8, queries, 64};
+    Descriptor tensor = create();
+    Descriptor graph = create();
+    HOOKED(cudnnBackendSetAttribute)(tensor, kTensorDimensions, kTypeInt64, 4, sizes.data());
+    const auto operations = create(count);
+    for (Descriptor operation : operations) link(operation, role, tensor);
+    HOOKED(cudnnBackendSetAttribute)(graph, kGraphOperations, kTypeDescriptor, std::ssize(operations),
+                                     static_cast<const void*>(operations.data()));
+    const auto configs = create(kFakeEngines.size());
+    BOOST_TEST(list(link(create(), kHeuristicsGraph, graph), configs) == std::ssize(configs));
+    return run(plan(configs[0]));
+  };
+  BOOST_TEST(first_for(kAttentionQueries, 1, 1) == 2);
+  BOOST_TEST(first_for(kMatmulA, 2, 1) == 2);
+  BOOST_TEST(first_for(kAttentionQueries, 1, 2) == 0);
+  BOOST_TEST(first_for(kMatmulA, 2, 2) == 0);
+  BOOST_TEST(first_for(kMatmulA, 1, 1) == 0);
+}
+
 BOOST_AUTO_TEST_CASE(a_list_with_a_hole_gets_cudnns_error) {
   BOOST_TEST(list(heuristics(), {create(), nullptr}) == -1);
 }

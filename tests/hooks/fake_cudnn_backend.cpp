@@ -75,8 +75,12 @@ Status cudnnBackendGetAttribute(Descriptor descriptor, Attribute name, ValueType
   const int engine = object(descriptor).engine;
   if (engine < 0) return kBadParameter;
   *count = 1;
-  if (name == kConfigEngine) {
+  if (name == kConfigEngine || name == kConfigKnobs) {
     object(*descriptors).engine = engine;
+  } else if (name == kKnobType) {
+    *static_cast<int*>(values) = kKernelKnob;
+  } else if (name == kKnobValue) {
+    *static_cast<std::int64_t*>(values) = kFakeEngines.at(engine).kernel;
   } else if (name == kEngineNumericalNotes) {
     *static_cast<int*>(values) =
         kFakeEngines.at(engine).is_deterministic ? kTensorCoreNote : kNondeterministicNote;

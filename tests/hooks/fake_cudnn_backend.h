@@ -12,11 +12,12 @@ struct FakeEngine {
   bool is_deterministic;
   std::int64_t workspace_bytes;
   std::int64_t index;  // cuDNN's own number
+  std::int64_t kernel;  // its one knob
 };
 
 // The heuristics list them in this order. An engine is known by its place here.
 inline constexpr std::array<FakeEngine, 4> kFakeEngines{
-    {{false, 0, 0}, {true, 100, 5}, {true, 200, 7}, {true, 0, 1}}};
+    {{false, 0, 0, 0}, {true, 100, 5, 35}, {true, 200, 7, 7}, {true, 0, 1, 3}}};
 
 inline constexpr Status kBadParameter = 2000;
 

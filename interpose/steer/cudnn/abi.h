@@ -121,6 +121,7 @@ enum Attribute : int {
   kReshapeX = 2200,
   kReshapeY = 2201,
   kReshapeMode = 2202,
+  kAttentionQueries = 2800,
   kBandX = 3000,
   kBandKeyLengths = 3001,
   kBandQueryLengths = 3002,
@@ -135,6 +136,7 @@ enum Attribute : int {
 inline constexpr int kTrueConvolution = 0;
 inline constexpr int kSumReduction = 0;
 inline constexpr int kFallbackHeuristics = 2;
+inline constexpr int kKernelKnob = 24;
 inline constexpr int kTensorCoreNote = 0;
 inline constexpr int kNarrowsInputsNote = 1;
 inline constexpr int kFftNote = 3;

@@ -7,6 +7,7 @@
 #include "interpose/launch/dispatch.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/attention.h"
+#include "interpose/steer/cudnn/decoding.h"
 #include "interpose/steer/cudnn/engine_choice.h"
 #include "interpose/steer/cudnn/engine_order.h"
 #include "interpose/steer/cudnn/execution.h"
@@ -118,21 +119,31 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
     for (Descriptor config : std::span(static_cast<Descriptor*>(values), capacity))
       make_record(config)->attributes[kHeuristicsGraph].records = {graph};
   }
-  if (!convolution || count_if_left_alone(kConvolutionSteering)) {
+  const bool is_steered = convolution ? !count_if_left_alone(kConvolutionSteering)
+                                      : graph && is_decoding(*graph) && !settings().leaves_alone(kCudnnAttention);
+  if (!is_steered) {
     return real(descriptor_behind(descriptor), name, type, capacity, count,
                 Values(type, capacity, values).data());
   }
   Listing listing;
   const Library& library = Library::of(real);
-  const Status status = list_deterministic_first(library, descriptor, convolution->geometry, listing,
-                                                 unmarked_engines(library.version(), convolution->direction));
+  const Status status =
+      convolution ? list_deterministic_first(library, descriptor, convolution->geometry, listing,
+                                             unmarked_engines(library.version(), convolution->direction))
+                  : list_deterministic_first(library, descriptor, std::nullopt, listing);
   if (status != kSuccess) return status;
   const std::span names(static_cast<Descriptor*>(values), std::min(capacity, std::ssize(listing.configs)));
   // cuDNN has its own error for a list with a hole.
   if (std::ranges::count(names, nullptr) > 0) return real(descriptor, name, type, capacity, count, values);
   if (count) *count = std::ssize(names);
-  const std::vector<Contender> contenders = apply_lock(library, *heuristics, *convolution, listing);
-  const auto choice = choice_for(*heuristics, *graph, *convolution, listing.takes_own_kernel);
+  std::vector<Contender> contenders;
+  std::shared_ptr<EngineChoice> choice;
+  if (convolution) {
+    contenders = apply_lock(library, *heuristics, *convolution, listing);
+    choice = choice_for(*heuristics, *graph, *convolution, listing.takes_own_kernel);
+  } else {
+    put_atomic_decoding_last(library, listing);
+  }
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto record = give_name(names[i], std::move(listing.configs[i]));
     record->attributes[kHeuristicsGraph].records = {graph};

@@ -75,6 +75,28 @@ std::int64_t Library::number_in(Descriptor descriptor, Attribute name, ValueType
   return value;
 }
 
+std::vector<Library::Owned> Library::children_of(Descriptor config, Attribute name, DescriptorType type,
+                                                 std::size_t most) const {
+  std::vector<Owned> owned;
+  std::vector<Descriptor> list(most);
+  for (Descriptor& child : list) child = owned.emplace_back(create(type)).get();
+  std::int64_t count = 0;
+  check(get_attribute(config, name, kTypeDescriptor, std::ssize(list), &count, static_cast<void*>(list.data())),
+        "describe an engine");
+  owned.erase(owned.begin() + std::min(count, std::ssize(owned)), owned.end());
+  return owned;
+}
+
+std::map<std::int64_t, std::int64_t> Library::knobs_of(Descriptor config) const {
+  constexpr std::size_t kMostKnobs = 64;
+  std::map<std::int64_t, std::int64_t> knobs;
+  for (const Owned& knob : children_of(config, kConfigKnobs, kKnobChoice, kMostKnobs)) {
+    knobs[number_in(knob.get(), kKnobType, kTypeKnob, "describe an engine")] =
+        number_in(knob.get(), kKnobValue, kTypeInt64, "describe an engine");
+  }
+  return knobs;
+}
+
 void check(Status status, const char* action) {
   if (status != kSuccess)
     throw std::runtime_error(formatted("could not {} (cuDNN status {})", action, status));

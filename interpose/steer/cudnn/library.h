@@ -3,7 +3,9 @@
 
 #include <cuda.h>
 
+#include <map>
 #include <memory>
+#include <vector>
 
 #include "interpose/steer/cudnn/abi.h"
 
@@ -22,6 +24,9 @@ struct Library {
   // `action` is for the error's message.
   [[nodiscard]] std::int64_t number_in(Descriptor descriptor, Attribute name, ValueType type,
                                        const char* action) const;
+  [[nodiscard]] std::vector<Owned> children_of(Descriptor config, Attribute name, DescriptorType type,
+                                               std::size_t most) const;
+  [[nodiscard]] std::map<std::int64_t, std::int64_t> knobs_of(Descriptor config) const;
   [[nodiscard]] Status not_supported() const {
     return version() < 90000 ? kNotSupportedBefore9 : kNotSupported;
   }

@@ -21,27 +21,10 @@ std::string facts_of(const Record& record) {
 
 // By its number and knobs, since its place in the list can follow the release.
 std::string spelling_of(const Library& library, Descriptor config) {
-  const auto children = [&](Attribute name, DescriptorType type, std::size_t most) {
-    std::vector<Library::Owned> owned;
-    std::vector<Descriptor> list(most);
-    for (Descriptor& child : list) child = owned.emplace_back(library.create(type)).get();
-    std::int64_t count = 0;
-    check(library.get_attribute(config, name, kTypeDescriptor, std::ssize(list), &count,
-                                static_cast<void*>(list.data())),
-          "describe an engine");
-    owned.erase(owned.begin() + std::min(count, std::ssize(owned)), owned.end());
-    return owned;
-  };
-  const auto number_in = [&](const Library::Owned& child, Attribute name, ValueType type) {
-    return library.number_in(child.get(), name, type, "describe an engine");
-  };
-  constexpr std::size_t kMostKnobs = 64;
-  std::map<std::int64_t, std::int64_t> knobs;
-  for (const auto& knob : children(kConfigKnobs, kKnobChoice, kMostKnobs))
-    knobs[number_in(knob, kKnobType, kTypeKnob)] = number_in(knob, kKnobValue, kTypeInt64);
+  const auto engine = std::move(library.children_of(config, kConfigEngine, kEngine, 1).at(0));
   std::string text =
-      formatted("engine={}", number_in(children(kConfigEngine, kEngine, 1).at(0), kEngineIndex, kTypeInt64));
-  for (const auto& [knob, value] : knobs) text += formatted(",knob{}={}", knob, value);
+      formatted("engine={}", library.number_in(engine.get(), kEngineIndex, kTypeInt64, "describe an engine"));
+  for (const auto& [knob, value] : library.knobs_of(config)) text += formatted(",knob{}={}", knob, value);
   return text;
 }
 
