@@ -109,7 +109,8 @@ static_assert(same(kReductionX, CUDNN_ATTR_OPERATION_REDUCTION_XDESC) &&
               same(kReshapeY, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
 static_assert(same(kKernelKnob, CUDNN_KNOB_TYPE_KERNEL_CFG));
 #if CUDNN_VERSION >= 91300
-static_assert(same(kAttentionQueries, CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC));
+static_assert(same(kAttentionQueries, CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC) &&
+              same(kTileRowsKnob, CUDNN_KNOB_TYPE_TILE_M));
 #endif
 #if CUDNN_VERSION >= 92400
 static_assert(same(kTypeReshapeMode, CUDNN_TYPE_RESHAPE_MODE) &&

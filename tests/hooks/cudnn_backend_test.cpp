@@ -140,6 +140,8 @@ BOOST_AUTO_TEST_CASE(attention_with_one_query_passes_over_the_kernel_that_adds_w
   BOOST_TEST(first_for(kAttentionQueries, 1, 2) == 0);
   BOOST_TEST(first_for(kMatmulA, 2, 2) == 0);
   BOOST_TEST(first_for(kMatmulA, 1, 1) == 0);
+  backend.version = 92800;
+  BOOST_TEST(first_for(kAttentionQueries, 1, 1) == 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_list_with_a_hole_gets_cudnns_error) {

@@ -137,6 +137,7 @@ inline constexpr int kTrueConvolution = 0;
 inline constexpr int kSumReduction = 0;
 inline constexpr int kFallbackHeuristics = 2;
 inline constexpr int kKernelKnob = 24;
+inline constexpr int kTileRowsKnob = 40;
 inline constexpr int kTensorCoreNote = 0;
 inline constexpr int kNarrowsInputsNote = 1;
 inline constexpr int kFftNote = 3;

@@ -7,8 +7,14 @@
 namespace detshim::cudnn {
 namespace {
 
-// It has this number in every engine that has it. Under another number it would be named at its launch.
-constexpr std::int64_t kAtomicKernel = 35;
+// From this release on, the kernel adds in order.
+constexpr std::size_t kMendedVersion = 92800;
+
+// By its knobs, which cuDNN renumbered between 9.22 and 9.24. One that this misses is named at its launch.
+bool is_atomic_kernel(std::map<std::int64_t, std::int64_t> knobs) {
+  return knobs.contains(kTileRowsKnob) ? knobs[kKernelKnob] == 2 && knobs[kTileRowsKnob] == 0
+                                       : knobs[kKernelKnob] == 35;
+}
 
 }  // namespace
 
@@ -31,9 +37,9 @@ bool is_decoding(const Record& graph) {
 
 void put_atomic_decoding_last(const Library& library, Listing& listing) {
   const auto repeats = [&library](const Library::Owned& config) {
-    return library.knobs_of(config.get())[kKernelKnob] != kAtomicKernel;
+    return !is_atomic_kernel(library.knobs_of(config.get()));
   };
-  if (std::ranges::is_partitioned(listing.configs, repeats)) return;
+  if (library.version() >= kMendedVersion || std::ranges::is_partitioned(listing.configs, repeats)) return;
   std::ranges::stable_partition(listing.configs, repeats);
   tally(Outcome::steered, kCudnnAttention, "an engine without atomics for one query").add();
 }
