@@ -36,6 +36,8 @@ struct Change {
   bool races_shared = false;
 
   [[nodiscard]] bool is_update() const { return kind < Kind::first_guess; }
+  // Its window alone says whether it can meet a sum.
+  [[nodiscard]] bool is_only_watched() const { return kind >= Kind::load && !global && !shared; }
 };
 
 struct SharedSums {

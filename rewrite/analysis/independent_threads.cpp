@@ -7,12 +7,7 @@ bool keeps_to_itself(const Line& line) {
   const Mnemonic name = line.mnemonic();
   if (name.is("ld"))
     return line.space() != Space::shared && !name.has_any({"volatile", "relaxed", "acquire", "local"});
-  return name.is_any({"abs",      "add",   "addc", "and",  "bfe", "bfi", "bra",  "brev",  "clz",
-                      "copysign", "cos",   "cvt",  "cvta", "div", "ex2", "exit", "fma",   "griddepcontrol",
-                      "lg2",      "lop3",  "mad",  "madc", "max", "min", "mov",  "mul",   "neg",
-                      "not",      "or",    "popc", "prmt", "rcp", "rem", "ret",  "rsqrt", "selp",
-                      "set",      "setp",  "shf",  "shl",  "shr", "sin", "sqrt", "sub",   "subc",
-                      "tanh",     "testp", "xor"});
+  return only_computes(name) || name.is_any({"bra", "exit", "griddepcontrol", "ret"});
 }
 
 // A thread's sums may wait in registers, where a load would not find them.
@@ -59,6 +54,13 @@ bool knows_its_place_by(const Deferral& plan, std::initializer_list<Text> regist
 }
 
 }  // namespace
+
+bool only_computes(Mnemonic name) {
+  return name.is_any({"abs", "add", "addc", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div",
+                      "ex2", "fma", "lg2", "lop3", "mad", "madc", "max", "min", "mov", "mul", "neg", "not", "or", "popc",
+                      "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "sqrt", "sub",
+                      "subc", "tanh", "testp", "xor"});
+}
 
 bool has_independent_threads(const Deferral& plan) {
   for (int index = 0; index < std::ssize(plan.code.lines); ++index) {

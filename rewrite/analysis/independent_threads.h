@@ -5,6 +5,9 @@
 
 namespace detshim::ptx {
 
+// From registers into registers, within one thread.
+bool only_computes(Mnemonic name);
+
 // True if each thread only loads, computes and adds to global memory, and knows its place by %tid and %ctaid.
 // A loop over the grid reads %nctaid, and so does not count.
 bool has_independent_threads(const Deferral& plan);

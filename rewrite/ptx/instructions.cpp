@@ -4,6 +4,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "rewrite/accumulate/job.h"
+#include "rewrite/analysis/load_runs.h"
 #include "rewrite/ptx/ptx_text.h"
 
 namespace detshim::rewriter {
@@ -88,13 +89,13 @@ class Writer {
       auto change = plan_.changes.find(index);
       // The last two variants run a thread only to see where it goes.
       if ((variant > Variant::grouped || !tests_windows_) && change != plan_.changes.end() &&
-          is_only_watched(change->second))
+          change->second.is_only_watched())
         change = plan_.changes.end();
       const auto put = [&](const std::string& text) {
         edits[line.text.data()] = {line.text.size(),
                                    formatted("{{\n{}{}\n$detshim_done:\n}}", unless_guarded(line), text)};
       };
-      if (change != plan_.changes.end() && is_only_watched(change->second)) {
+      if (change != plan_.changes.end() && change->second.is_only_watched()) {
         edits[line.text.data()] = {line.text.size(), watched(line, change->second, variant)};
       } else if (change != plan_.changes.end()) {
         put(std::string(kTemporaries) + generic_address(line) + replacement(line, change->second, variant));
@@ -109,6 +110,9 @@ class Writer {
       } else if (variant == Variant::grouped || !plan_.variables.empty()) {
         edits[line.text.data()] = {line.text.size(), kept(line, variant)};
       }
+    }
+    if (tests_windows_ && variant <= Variant::grouped) {
+      for (const LoadRun& run : load_runs_in(plan_)) run_twice_if_it_strays(run, variant, edits);
     }
     return edited(plan_.kernel.body.value(), edits);
   }
@@ -214,15 +218,46 @@ class Writer {
     return reads_back_ && plan_.scope != Scope::vouched ? pasted("is_one_block") + unless_test(text) : "";
   }
 
-  // `excuses` are instructions that may set %detshim_test, and so take the branch too.
-  [[nodiscard]] std::string branch_if_inside(std::size_t window, Text inside, Text excuses = "") const {
+  [[nodiscard]] std::string test_if_inside(std::size_t window) const {
     return formatted(
         "mov.b64 {{%detshim_first32, %detshim_count}}, %detshim_word{};\nshr.u64 %detshim_bytes, "
         "%detshim_at, {};\n"
         "cvt.u32.u64 %detshim_part32, %detshim_bytes;\nsub.s32 %detshim_part32, %detshim_part32, "
         "%detshim_first32;\n"
-        "setp.lt.u32 %detshim_test, %detshim_part32, %detshim_count;\n{}@%detshim_test bra {};\n",
-        word_of_window(window), kGranuleLog2, excuses, inside);
+        "setp.lt.u32 %detshim_test, %detshim_part32, %detshim_count;\n",
+        word_of_window(window), kGranuleLog2);
+  }
+
+  // `excuses` are instructions that may set %detshim_test, and so take the branch too.
+  [[nodiscard]] std::string branch_if_inside(std::size_t window, Text inside, Text excuses = "") const {
+    return formatted("{}{}@%detshim_test bra {};\n", test_if_inside(window), excuses, inside);
+  }
+
+  static std::string test_if_skipped(const Line& line) {
+    return line.guard ? formatted("or.pred %detshim_test, %detshim_test, {}{};\n", line.is_negated ? "" : "!",
+                                  line.guard_text)
+                      : "";
+  }
+
+  // Takes the run's own edits for its second copy.
+  void run_twice_if_it_strays(const LoadRun& run, Variant variant, Edits& edits) const {
+    const auto first = edits.lower_bound(run.text.data());
+    const auto end = edits.lower_bound(run.text.data() + run.text.size());
+    const Edits careful(first, end);
+    edits.erase(first, end);
+    Edits quick = careful;
+    for (const int index : run.loads) {
+      const Line& line = plan_.code.lines[index];
+      quick[line.text.data()].second =
+          formatted("{{\n{}{}{}{}and.pred %detshim_kept_in, %detshim_kept_in, %detshim_test;\n{}\n}}",
+                    kTemporaries, generic_address(line), test_if_inside(plan_.changes.at(index).window.value()),
+                    test_if_skipped(line), kept(line, variant));
+    }
+    edits[run.text.data()] = {
+        run.text.size(),
+        formatted("{{\n.reg .pred %detshim_kept_in;\nmov.pred %detshim_kept_in, 1;\n{{\n{}\n}}\n"
+                  "@%detshim_kept_in bra $detshim_ran;\n{{\n{}\n}}\n$detshim_ran:\n}}",
+                  edited(run.text, quick), edited(run.text, careful))};
   }
 
   // Looks for the sums that an access is not known to go to.
@@ -243,10 +278,6 @@ class Writer {
                                            : "";
   }
 
-  static bool is_only_watched(const Change& change) {
-    return change.kind >= Kind::load && !change.global && !change.shared;
-  }
-
   // Its fourth operand is a length or a predicate, with which a copy reads nothing from any address.
   [[nodiscard]] std::string test_if_masked(const Line& copy) const {
     if (copy.inputs().size() < (copy.name.find("cache_hint") == Text::npos ? 4 : 5)) return "";
@@ -263,10 +294,7 @@ class Writer {
   // Nearly every access is one of these. A load goes out as it is, so that several are in flight, and is put
   // right afterwards.
   [[nodiscard]] std::string watched(const Line& line, const Change& change, Variant variant) const {
-    std::string excuses = line.mnemonic().is("cp") ? test_if_masked(line) : "";
-    if (line.guard)
-      excuses += formatted("or.pred %detshim_test, %detshim_test, {}{};\n", line.is_negated ? "" : "!",
-                           line.guard_text);
+    const std::string excuses = (line.mnemonic().is("cp") ? test_if_masked(line) : "") + test_if_skipped(line);
     const std::string look = branch_if_inside(change.window.value(), "$detshim_inside", excuses) +
                              (variant == Variant::grouped ? "mov.pred %detshim_watched, 1;\n" : "") +
                              look_for_sums(line, change) + "$detshim_inside:\n";

@@ -3,6 +3,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "base/declined.h"
+#include "rewrite/analysis/load_runs.h"
 #include "rewrite/analysis/planner.h"
 #include "rewrite/launch/windows.h"
 #include "rewrite/ptx/emit.h"
@@ -79,6 +80,7 @@ BOOST_AUTO_TEST_CASE(each_kernel_is_rewritten_watched_or_declined_as_it_must_be)
   const char* wanted = std::getenv("DETSHIM_TEST_KERNELS");
   const unsigned count = wanted ? std::stoul(wanted) : 400;
   std::array<unsigned, 3> taken{};
+  int observed_in_runs = 0;
   for (unsigned seed = 0; seed < count; ++seed) {
     const Generated kernel(seed);
     const std::string source = kernel.source();
@@ -91,6 +93,8 @@ BOOST_AUTO_TEST_CASE(each_kernel_is_rewritten_watched_or_declined_as_it_must_be)
       check_plan(kernel, plan);
       BOOST_TEST(!rewriter::emit(module, plan).tested.plain.empty());
       if (wanted || seed % 4 == 0) check_variants_compile(module, plan, "-O0");
+      for (const ptx::LoadRun& run : ptx::load_runs_in(plan))
+        observed_in_runs += run.text.find(Generated::kObserverMark) != ptx::Text::npos;
       ++taken[static_cast<std::size_t>(kernel.duty())];
     } catch (const Declined& declined) {
       BOOST_TEST((kernel.duty() != Duty::rewrite), declined.what());
@@ -99,6 +103,8 @@ BOOST_AUTO_TEST_CASE(each_kernel_is_rewritten_watched_or_declined_as_it_must_be)
   BOOST_TEST_MESSAGE("rewritten: " << taken[0] << " with no observer and " << taken[1] << " with one, of "
                                    << count);
   BOOST_TEST((taken[0] > count / 3 && taken[1] > count / 10));
+  BOOST_TEST(observed_in_runs > 0);
+  BOOST_TEST_MESSAGE(observed_in_runs << " observers are in a run of loads");
 }
 
 }  // namespace detshim::test

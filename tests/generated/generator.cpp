@@ -56,6 +56,12 @@ INLINE Bits observe(T* p) {
   asm volatile("ld" QUALIFIER ".b" TEXT " " MARK " %0, [%1];" : OUTPUT(b) : "l"(ADDRESS(p)) : "memory");
   return b;
 }
+// Beside another load, and with nothing between them that the rewriter could not run twice.
+INLINE unsigned long long observe_beside(T* p, const int* q) {
+  int b;
+  asm volatile("ld.global.b32 %0, [%1];" : "=r"(b) : "l"(GLOBAL(q)) : "memory");
+  return 3ull * b + observe(p);
+}
 INLINE void overwrite(T* p, T v) {
   asm volatile("st.b" TEXT " " MARK " [%0], %1;" :: "l"(p), REGISTER(reinterpret_cast<Bits&>(v)) : "memory");
 }
@@ -199,8 +205,11 @@ std::string Generated::add_code() const {
 
 std::string Generated::observer_code() const {
   const std::string looking = "__syncthreads(); T* at = other + own * FIELDS; if (looks) ";
+  const auto observed = [this](const char* place) {
+    return variant < 4 ? formatted("observe({})", place) : formatted("observe_beside({}, ids + 1)", place);
+  };
   switch (observer) {
-    case Observer::load: return looking + "seen[own] = observe(at);";
+    case Observer::load: return looking + formatted("seen[own] = {};", observed("at"));
     case Observer::overwrite:
       return looking +
              "overwrite(at, narrow(3)); __syncthreads(); if (looks) plain(sums + own * FIELDS, narrow(2));";
@@ -212,7 +221,7 @@ std::string Generated::observer_code() const {
              R"({ asm volatile("cp.async.ca.shared.global " MARK " [%0], [%1], " COPIED "; cp.async.wait_all;" ::
         "r"((unsigned)__cvta_generic_to_shared(fetched + threadIdx.x)), "l"(GLOBAL(word_at<unsigned>(at))) : "memory");
         seen[own] = fetched[threadIdx.x]; })";
-    case Observer::own_load: return "seen[thread] = observe(other + thread * FIELDS);";
+    case Observer::own_load: return formatted("seen[thread] = {};", observed("other + thread * FIELDS"));
     case Observer::block_flag:
       return "__threadfence_block(); atomicAdd(&arrived, 1); if (looks) { while (*(volatile "
              "unsigned*)&arrived < 256) {}"

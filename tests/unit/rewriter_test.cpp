@@ -9,6 +9,7 @@
 #include "rewrite/accumulate/exact_sum.h"
 #include "rewrite/accumulate/launch_ids.h"
 #include "rewrite/analysis/address_guess.h"
+#include "rewrite/analysis/load_runs.h"
 #include "rewrite/analysis/planner.h"
 #include "rewrite/launch/windows.h"
 #include "rewrite/ptx/emit.h"
@@ -66,6 +67,24 @@ const std::string kSwapEnd =
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(rewriting)
+
+BOOST_AUTO_TEST_CASE(loads_share_a_branch_only_if_running_them_twice_changes_nothing) {
+  const auto runs_with = [](const std::string& between) {
+    const std::string text = kernel_with(kAdd + "ld.global.b32 %r1, [%rd2];" + between +
+                                         "ld.global.b32 %r2, [%rd2+64]; st.global.v2.b32 [%rd2+8], {%r1, %r2};");
+    check_compiles(text, "k");
+    const ptx::Module module(text);
+    return ptx::load_runs_in(ptx::plan_deferral(module, "k", Scope::unknown)).size();
+  };
+  for (const char* between : {"", "add.s32 %r3, %r1, 1; add.s32 %r1, %r3, 1;", "unused:",
+                              "{ .reg .b32 t; mov.b32 t, 1; add.s32 %r1, %r1, t; }"})
+    BOOST_TEST(runs_with(between) == 1, between);
+  for (const char* between :
+       {"add.s32 %r4, %r4, 1;", "add.s64 %rd2, %rd2, 4;", "st.global.b32 [%rd2+4], %r1;", "bar.sync 0;",
+        "cvt.u64.u32 %rd3, %r1; add.s64 %rd2, %rd2, %rd3;", "setp.eq.s32 %p, %r1, 0; @%p mov.b32 %r3, 1;",
+        "mov.b32 %r5, %r4; mov.b32 %r4, 0;", "add.cc.u32 %r3, %r1, 1;", ".reg .b32 t;", "@%p bra on; on:"})
+    BOOST_TEST(runs_with(between) == 0, between);
+}
 
 BOOST_AUTO_TEST_CASE(compiled_kernels_get_the_right_plan_from_every_form_of_image) {
   const std::string in_shared = "add global, add shared, load shared, store shared";
