@@ -170,7 +170,7 @@ TABLES = {
             "detshim / baseline": quotient(),
             "in one allocation": figure("one_allocation"),
             "patched / baseline": quotient("patched"),
-            "in one allocation / baseline": quotient("patched_in_one"),
+            "patched in one allocation / baseline": quotient("patched_in_one"),
         },
         """These are the kernels of `tests/support/atomic_kernels.cu`. Unless a row says how many values a thread
         has, the kernel loops over a fixed grid. In one allocation, as under a framework's allocator, the kernel
