@@ -103,9 +103,8 @@ std::string try_patches(int gpu, const std::vector<sass::Clearance>& clearances)
   const TemporaryFolder folder(std::filesystem::temp_directory_path() / "detshim");
   for (const sass::Clearance& clearance : clearances)
     clearance.record(CodeCache(folder.path()), sass::Clearance::kPassed);
-  const int status = run_in_child(
-      formatted("--patch-test={}", gpu),
-      {{"DETSHIM_MODE", "strict"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
+  const int status = run_in_child(formatted("--patch-test={}", gpu),
+                                  {{"DETSHIM_MODE", "strict"}, {"DETSHIM_CACHE", folder.path()}}, kSeconds);
   if (WIFSIGNALED(status))
     return WTERMSIG(status) == SIGALRM ? "a patched kernel did not end" : strsignal(WTERMSIG(status));
   switch (WEXITSTATUS(status)) {

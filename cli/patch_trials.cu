@@ -33,10 +33,10 @@ __device__ __forceinline__ void add_in_shared(const int* ids, const T* data, T* 
   }
 }
 
-#define DETSHIM_SHARED_TRIAL(name, T) \
-  extern "C" __global__ void __launch_bounds__(1024, 1) \
+#define DETSHIM_SHARED_TRIAL(name, T)                                                \
+  extern "C" __global__ void __launch_bounds__(1024, 1)                              \
       name(const int* ids, const T* data, T* out, unsigned rows, unsigned skipped) { \
-    add_in_shared(ids, data + skipped, out, rows); \
+    add_in_shared(ids, data + skipped, out, rows);                                   \
   }
 
 __device__ __forceinline__ void add_by_swap(double* address, double value) {

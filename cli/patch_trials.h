@@ -35,9 +35,9 @@ inline constexpr std::array<Trial, 9> kTrials{{{"trial_half", DType::f16, 1, 1},
                                                {"trial_float", DType::f32, 3, 1},
                                                {"trial_double", DType::f64, 1, 1},
                                                {"trial_swap", DType::f64, 1, 1},
+                                               {"trial_spilling", DType::f32, 48, 1},
                                                {"trial_shared_float", DType::f32, 1, 1, true},
-{"trial_shared_double", DType::f64, 1, 1, true},
-{"trial_spilling", DType::f32, 48, 1}}};
+                                               {"trial_shared_double", DType::f64, 1, 1, true}}};
 
 // One allocation, with the ids, the sums and the data in that order. A third of the rows are huge, a third
 // cancel those, and the rest are 1 or -1, so that every type holds the sums.

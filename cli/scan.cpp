@@ -104,7 +104,8 @@ void print_survey(const Survey& found, std::optional<int> architecture) {
   }
   say(architecture
           ? formatted("That is for sm_{}. --arch takes another GPU's architecture, or 'all'.", *architecture)
-          : "That is for all GPUs, a rewrite is for the newest, and patches are left out. --arch takes yours, such as 80.");
+          : "That is for all GPUs, a rewrite is for the newest, and patches are left out. --arch takes "
+            "yours, such as 80.");
 }
 
 }  // namespace

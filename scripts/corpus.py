@@ -47,8 +47,9 @@ def releases_in(folder: Path = CORPUS) -> list[Release]:
 
 
 def output_of(command: Path, *words: str) -> str:
-    """With the built-in signatures alone."""
+    """With the built-in signatures alone, and no patcher to hide a kernel that has lost its signature."""
     variables = {name: value for name, value in os.environ.items() if not name.startswith("DETSHIM_")}
+    variables["DETSHIM_DISABLE"] = "rewrite.patch"
     try:
         return subprocess.check_output([command.resolve(), *words], env=variables, text=True)
     except OSError as error:

@@ -52,8 +52,8 @@ struct Job {
   // In `kernel`. An update that finds no slot is then dropped, because rewrite/ptx/slicing.cuh comes next.
   static constexpr unsigned kCanBeRedone = 1U << 31;
 
-  Word* tags;  // [set][way]; 0 for a free slot
-  Word* cells;  // by slot, which is [way][set]
+  Word* tags;          // [set][way]; 0 for a free slot
+  Word* cells;         // by slot, which is [way][set]
   unsigned* failures;  // for each Failure, a kernel's number or 0. The Redoings and their marks follow
   Word launch_id;      // in its place in a tag; launches that can run at the same time have different ones
   unsigned sets_log2;

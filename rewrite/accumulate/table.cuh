@@ -210,7 +210,9 @@ __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<dou
   Word held = 0;
   // Volatile, so that it goes out before the values have come. A page's first add would gain nothing by it.
   if constexpr (!kIsLikelyFirst)
-    asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(held) : "l"(__cvta_generic_to_global(tag_at(job, slot))));
+    asm volatile("ld.global.cg.u64 %0, [%1];"
+                 : "=l"(held)
+                 : "l"(__cvta_generic_to_global(tag_at(job, slot))));
   const bool is_whole_warp = __activemask() == kAllLanes;
   if constexpr (kIsLikelyFirst && N * kWarp == kPageCells) {
     if (is_whole_warp && store_page<T>(job, address, values, vector_log2, held)) return;

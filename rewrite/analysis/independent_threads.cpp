@@ -56,10 +56,11 @@ bool knows_its_place_by(const Deferral& plan, std::initializer_list<Text> regist
 }  // namespace
 
 bool only_computes(Mnemonic name) {
-  return name.is_any({"abs", "add", "addc", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div",
-                      "ex2", "fma", "lg2", "lop3", "mad", "madc", "max", "min", "mov", "mul", "neg", "not", "or", "popc",
-                      "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "sqrt", "sub",
-                      "subc", "tanh", "testp", "xor"});
+  return name.is_any({"abs",  "add", "addc", "and",   "bfe",  "bfi",  "brev",  "clz",  "copysign",
+                      "cos",  "cvt", "cvta", "div",   "ex2",  "fma",  "lg2",   "lop3", "mad",
+                      "madc", "max", "min",  "mov",   "mul",  "neg",  "not",   "or",   "popc",
+                      "prmt", "rcp", "rem",  "rsqrt", "selp", "set",  "setp",  "shf",  "shl",
+                      "shr",  "sin", "sqrt", "sub",   "subc", "tanh", "testp", "xor"});
 }
 
 bool has_independent_threads(const Deferral& plan) {

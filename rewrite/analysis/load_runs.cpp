@@ -42,7 +42,8 @@ class Finder {
       if (statement.name.starts_with('.')) marks_.emplace(statement.text.data(), Mark::declaration);
     };
     read_body(plan.kernel.body.value(), on_statement, [&](Text mark) {
-      if (mark == "{" || mark == "}") marks_.emplace(mark.data(), mark == "{" ? Mark::opening : Mark::closing);
+      if (mark == "{" || mark == "}")
+        marks_.emplace(mark.data(), mark == "{" ? Mark::opening : Mark::closing);
       if (targets.contains(mark)) marks_.emplace(mark.data(), Mark::target);
     });
   }

@@ -1,7 +1,7 @@
 // Finds stretches of a kernel that only load and compute, and that give the same if they are run twice.
 //
-// A test and a branch after each load keep the compiler from overlapping loads. Such a stretch needs one branch
-// at its end, to a second copy that looks for sums.
+// A test and a branch after each load keep the compiler from overlapping loads. Such a stretch needs one
+// branch at its end, to a second copy that looks for sums.
 #pragma once
 
 #include "rewrite/analysis/deferral.h"

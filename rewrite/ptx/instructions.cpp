@@ -248,10 +248,10 @@ class Writer {
     Edits quick = careful;
     for (const int index : run.loads) {
       const Line& line = plan_.code.lines[index];
-      quick[line.text.data()].second =
-          formatted("{{\n{}{}{}{}and.pred %detshim_kept_in, %detshim_kept_in, %detshim_test;\n{}\n}}",
-                    kTemporaries, generic_address(line), test_if_inside(plan_.changes.at(index).window.value()),
-                    test_if_skipped(line), kept(line, variant));
+      quick[line.text.data()].second = formatted(
+          "{{\n{}{}{}{}and.pred %detshim_kept_in, %detshim_kept_in, %detshim_test;\n{}\n}}", kTemporaries,
+          generic_address(line), test_if_inside(plan_.changes.at(index).window.value()),
+          test_if_skipped(line), kept(line, variant));
     }
     edits[run.text.data()] = {
         run.text.size(),
@@ -294,7 +294,8 @@ class Writer {
   // Nearly every access is one of these. A load goes out as it is, so that several are in flight, and is put
   // right afterwards.
   [[nodiscard]] std::string watched(const Line& line, const Change& change, Variant variant) const {
-    const std::string excuses = (line.mnemonic().is("cp") ? test_if_masked(line) : "") + test_if_skipped(line);
+    const std::string excuses =
+        (line.mnemonic().is("cp") ? test_if_masked(line) : "") + test_if_skipped(line);
     const std::string look = branch_if_inside(change.window.value(), "$detshim_inside", excuses) +
                              (variant == Variant::grouped ? "mov.pred %detshim_watched, 1;\n" : "") +
                              look_for_sums(line, change) + "$detshim_inside:\n";

@@ -106,7 +106,9 @@ void Assembler::read(Register to, Special from) {
 
 void Assembler::add(Register to, Register a, Value b) { emit(sum_of(to, a, b)); }
 void Assembler::subtract(Register to, Register a, Register b) { emit(sum_of(to, a, b).with(63, 1, 1)); }
-void Assembler::multiply(Register to, Register a, Value b, Register addend) { emit(arithmetic(kImad, to, a, b, 0x78e0200 | addend.number)); }
+void Assembler::multiply(Register to, Register a, Value b, Register addend) {
+  emit(arithmetic(kImad, to, a, b, 0x78e0200 | addend.number));
+}
 
 void Assembler::multiply_add(Register to, Register a, Value b, Register addend, bool is_signed) {
   emit(arithmetic(kImadWide, to, a, b, (is_signed ? 0x78e0200 : 0x78e0000) | addend.number));

@@ -1,7 +1,8 @@
 // The few instructions that a patch is made of.
 //
 // The hardware checks no dependencies. So an instruction here is held up until those before it are done with
-// its registers: by a stall that is longer than their units take, or by their barrier. A branch waits for all.
+// its registers: by a stall that is longer than their units take, or by their barrier. A branch waits for
+// all.
 #pragma once
 
 #include <bitset>
@@ -47,7 +48,12 @@ enum class Relation : std::uint8_t {
   unequal_or_nan = 13
 };
 
-enum class Special : std::uint8_t { shared_bytes = 0x32, lower_lanes = 0x39, multiprocessor = 0x43, clock = 0x50 };
+enum class Special : std::uint8_t {
+  shared_bytes = 0x32,
+  lower_lanes = 0x39,
+  multiprocessor = 0x43,
+  clock = 0x50
+};
 
 enum class Update : std::uint8_t { add = 0, set_bits = 6 };
 

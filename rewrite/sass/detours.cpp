@@ -62,7 +62,8 @@ class Detours {
  private:
   [[nodiscard]] int offset_of_variable(std::size_t variable) const {
     return cubin_.extra_offset() +
-           static_cast<int>(sizeof(rewriter::Extra) + (2 * plan_.shared.size() + variable) * sizeof(rewriter::Word));
+           static_cast<int>(sizeof(rewriter::Extra) +
+                            (2 * plan_.shared.size() + variable) * sizeof(rewriter::Word));
   }
   [[nodiscard]] int offset_of_window(std::size_t window) const {
     return offset_of_variable(plan_.variables.size() + window);
@@ -89,7 +90,8 @@ class Detours {
     const Decoded& access = step.instruction;
     if (step.is_in_subroutine)
       throw Declined("a function that is not inlined has its atomics, or may use its sums");
-    if (access.sources[0].count != 2 && !access.ptx.ends_with(".shared")) throw Declined("it has an atomic of an unknown form");
+    if (access.sources[0].count != 2 && !access.ptx.ends_with(".shared"))
+      throw Declined("it has an atomic of an unknown form");
     if (!change.is_update() && std::ranges::any_of(access.tests, is_borrowed))
       throw Declined("it has no predicates to spare");
     const Predicate guard =
@@ -149,7 +151,8 @@ class Detours {
   // Into kWanted. Memory seems to hold zero, so a compare-and-swap succeeds once its loop expects that.
   void find_successes(const Decoded& swap) {
     for (int part = 0; part < swap.bytes / 4; ++part)
-      out_.test(kWanted, register_of(swap.sources[1]) + part, Relation::equal, kZero, part == 0 ? kKept : kWanted);
+      out_.test(kWanted, register_of(swap.sources[1]) + part, Relation::equal, kZero,
+                part == 0 ? kKept : kWanted);
   }
 
   // The load still runs: only its end shows that earlier accesses have read the registers that it overwrites.

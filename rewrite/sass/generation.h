@@ -38,7 +38,8 @@ struct Generation {
   int descriptor_offset;
   int parameters_offset;
 
-  int shared_start;  // the address of a kernel's own shared memory, but for the top byte, which is its block's
+  int shared_start;  // the address of a kernel's own shared memory, but for the top byte, which is its
+                     // block's
 
   FloatAtomics float_atomics;
   std::span<const int> lacks;  // of the opcodes that the decoder knows

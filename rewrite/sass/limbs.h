@@ -16,8 +16,8 @@ class Limbs {
   // `size_at` is where the parameter bank has the size of the kernel's own shared memory.
   Limbs(Assembler& out, Scratch scratch, int size_at, DType type);
 
-  // `value` has the addend's bits, with the sign at the top of a word. `stop` is for the lanes of kOther, which
-  // add outside the block's memory.
+  // `value` has the addend's bits, with the sign at the top of a word. `stop` is for the lanes of kOther,
+  // which add outside the block's memory.
   void add(const std::function<void()>& stop);
   // Into `value`, as a double. Keeps `tag`.
   void total();

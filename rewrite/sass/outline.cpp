@@ -47,7 +47,8 @@ class Outliner {
       throw Declined("its atomics may go to shared or local memory");
     if (has_shared_swap_ && has_generic_access_ && sees_other_spaces_)
       throw Declined("a generic address may lead to its sums in shared memory");
-    if (has_shared_swap_ && asks_shared_size_) throw Declined("it depends on the layout of its shared memory");
+    if (has_shared_swap_ && asks_shared_size_)
+      throw Declined("it depends on the layout of its shared memory");
     std::string text = ".version 8.4\n.target sm_90\n.extern .shared .b8 %shared[];\n";
     for (const auto& [symbol, address] : variables_)
       text += formatted(".global .b8 {}[{}]{};\n", symbol, address.bytes, address.has_values ? " = 0" : "");
@@ -285,7 +286,8 @@ class Outliner {
 
   void add_test(const std::string& name) {
     const Decoded& test = instruction();
-    if (test.opcode == kPlop3 || (test.opcode == kIsetp && tests_success())) return from_all_inputs("and.pred", name);
+    if (test.opcode == kPlop3 || (test.opcode == kIsetp && tests_success()))
+      return from_all_inputs("and.pred", name);
     const int relation = bits(76, 3);
     const bool is_equality = (test.opcode == kIsetp || test.opcode == kFsetp || test.opcode == kDsetp) &&
                              (relation == 2 || relation == 5);

@@ -16,14 +16,16 @@ Patcher::Patcher(Bytes cubin, std::string_view kernel, ptx::Scope scope)
   if (plan_.blocks_wait)
     throw Declined("its blocks wait for each other, and fewer would fit with a patch's registers");
   for (const auto& [line, change] : plan_.changes) {
-    if (change.is_update() && !change.global && !change.shared) throw Declined("it assigns, which a patch cannot put in order");
+    if (change.is_update() && !change.global && !change.shared)
+      throw Declined("it assigns, which a patch cannot put in order");
     if (!change.is_update() && change.global)
       throw Declined("it reads or overwrites its own sums, which a patch cannot follow");
   }
 }
 
 rewriter::Emitted Patcher::emit(bool is_verified, int most_registers) const {
-  rewriter::Emitted emitted{.name = name_, .vector_log2 = vector_log2_of(plan_), .patched_registers = kZeroRegister};
+  rewriter::Emitted emitted{
+      .name = name_, .vector_log2 = vector_log2_of(plan_), .patched_registers = kZeroRegister};
   const auto cubin_for = [&](Variant variant) {
     variant.most_registers = std::min(most_registers, cubin_.most_registers);
     const Patch patch = patch_for(cubin_, flow_, outline_, plan_, variant);

@@ -87,8 +87,9 @@ BOOST_AUTO_TEST_CASE(scan_judges_for_one_gpu) {
   BOOST_TEST(remedies("--arch 120", DETSHIM_ATOMIC_KERNELS ".fatbin").contains("rewrite"));
   BOOST_TEST(remedies("--arch 80", DETSHIM_ATOMIC_KERNELS ".fatbin").empty());
   // Its PTX is not that of its sm_90a code.
-  CHECK_HAS(command("scan --arch 90 " DETSHIM_TARGET_KERNELS ".other_ptx", 0, "DETSHIM_DISABLE=rewrite.patch").out,
-            "1 have no remedy");
+  CHECK_HAS(
+      command("scan --arch 90 " DETSHIM_TARGET_KERNELS ".other_ptx", 0, "DETSHIM_DISABLE=rewrite.patch").out,
+      "1 have no remedy");
   BOOST_TEST(remedies("--arch 120", DETSHIM_TARGET_KERNELS ".other_ptx").contains("rewrite"));
   CHECK_HAS(command("scan --arch 8.0 " + kEmbedding).out, "That is for sm_80");
   CHECK_HAS(command("scan --arch A100 " + kEmbedding, 2).err, "--arch is 'A100'");

@@ -39,9 +39,7 @@ class Packages(InstalledTest):
 
     def check(self, prefix):
         self.assertIn(REDIRECTED, self.shell(f"{prefix}/bin/detshim run --mode strict -- {JOB}"))
-        doctor = self.shell(
-            f"LD_LIBRARY_PATH={FAKES} FAKE_REGISTERS=64 FAKE_TRIALS=1000 {prefix}/bin/detshim doctor"
-        )
+        doctor = self.shell(f"LD_LIBRARY_PATH={FAKES} FAKE_REGISTERS=64 FAKE_TRIALS=1000 {prefix}/bin/detshim doctor")
         self.assertIn(f"library: {self.folder}/{prefix}/lib/libdetshim.so", doctor)
         self.assertNotRegex(self.shell(f"objdump -p {prefix}/bin/detshim {prefix}/lib/libdetshim.so"), "R(UN)?PATH")
         self.assertIn(REDIRECTED, self.shell(f'eval "$({prefix}/share/detshim/slurm/task-prolog.sh)"; {JOB}'))

@@ -63,7 +63,10 @@ def torchvision():
         def run(boxes, x, upstream, op=op):
             return gradient(lambda x: op(x, boxes, 2), x, upstream)
 
-        yield op.__name__, outcome(run, run, boxes, torch.randn(1, 32, 16, 16).float(), torch.randn(500, 8, 2, 2).float())
+        yield (
+            op.__name__,
+            outcome(run, run, boxes, torch.randn(1, 32, 16, 16).float(), torch.randn(500, 8, 2, 2).float()),
+        )
 
 
 def hash_grid():

@@ -75,7 +75,9 @@ class Strict(unittest.TestCase):
         strict = {**STRICT, "CAUSAL_CONV1D_DETERMINISTIC": "0"}
         patching = [(arguments, strict)] * PROCESSES
         # The first stops, which shows that nothing else fixes them.
-        _, *results = run_all([(arguments, {**strict, "DETSHIM_DISABLE": "rewrite.patch"}, 86), (arguments, {}), *patching])
+        _, *results = run_all(
+            [(arguments, {**strict, "DETSHIM_DISABLE": "rewrite.patch"}, 86), (arguments, {}), *patching]
+        )
         baseline, *fixed = map(answer, results)
         for name, case in fixed[0].items():
             with self.subTest(name):

@@ -50,7 +50,8 @@ BOOST_AUTO_TEST_CASE(ten_processes_agree_in_strict_mode_and_audit_mode_changes_n
 BOOST_AUTO_TEST_CASE(a_patched_kernel_gives_its_rewritten_twins_bits) {
   for (const std::string name :
        {"plain_f16", "plain_bf16", "plain_f32", "plain_f64", "pairs_f16", "pairs_bf16", "pairs_f32",
-        "vectors_f32", "swap_f32", "swap_f64", "total_f32", "shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"}) {
+        "vectors_f32", "swap_f32", "swap_f64", "total_f32", "shared_f32", "shared_swap_f32", "dynamic_f32",
+        "dynamic_f64"}) {
     BOOST_TEST_INFO_SCOPE(name);
     std::vector jobs(10, std::pair(name + " 60 cubin", kStrict + " DETSHIM_DISABLE="));
     jobs[9].second += " DETSHIM_VERIFY=1";
@@ -71,9 +72,9 @@ boost::test_tools::assertion_result has_sanitizer(boost::unit_test::test_unit_id
 BOOST_AUTO_TEST_CASE(compute_sanitizer_finds_no_fault_in_a_patch,
                      *boost::unit_test::precondition(&has_sanitizer)) {
   for (const std::string name : {"vectors_f32", "swap_f64", "dynamic_f32"}) {
-    const Output output =
-        run("DETSHIM_DISABLE= LD_PRELOAD= compute-sanitizer --report-api-errors no " + quoted(DETSHIM_COMMAND) +
-            " run --mode strict -- " + quoted(DETSHIM_REWRITER_PROBE) + " " + name + " 60 cubin");
+    const Output output = run("DETSHIM_DISABLE= LD_PRELOAD= compute-sanitizer --report-api-errors no " +
+                              quoted(DETSHIM_COMMAND) + " run --mode strict -- " +
+                              quoted(DETSHIM_REWRITER_PROBE) + " " + name + " 60 cubin");
     CHECK_HAS(output.out, "ERROR SUMMARY: 0 errors");
     CHECK_HAS(output.out, probe(name + " 60", kStrict).out);
     CHECK_HAS(output.err, "rewritten        1  " + name);

@@ -11,7 +11,7 @@ namespace detshim::cudnn {
 struct FakeEngine {
   bool is_deterministic;
   std::int64_t workspace_bytes;
-  std::int64_t index;  // cuDNN's own number
+  std::int64_t index;   // cuDNN's own number
   std::int64_t kernel;  // its one knob
 };
 

@@ -31,7 +31,8 @@ struct WithoutPtx {
 
 BOOST_FIXTURE_TEST_CASE(machine_code_is_patched_unless_that_is_disabled, WithoutPtx) {
   for (const std::string id : {"rewrite", "rewrite.patch"})
-    CHECK_HAS(probe(loaded + kLaunch, patching(registers) + " DETSHIM_DISABLE=" + id).err, "NOT FIXED        1  NAME");
+    CHECK_HAS(probe(loaded + kLaunch, patching(registers) + " DETSHIM_DISABLE=" + id).err,
+              "NOT FIXED        1  NAME");
   const Output output = probe(loaded + kLaunch, "DETSHIM_MODE=strict " + patching(registers));
   CHECK_HAS(output.err, "rewritten        1  NAME");
   CHECK_HAS(output.out, "detshim_rewritten_NAME");
@@ -55,7 +56,8 @@ arguments = { data = 4, out = 5, channels = 0, elements = 1 }
   const auto launch = [&](const std::string& settings) {
     // With no channels there is nothing to do, and 7 do not divide the elements.
     return probe(loaded + "rows 0 " + kLaunch + "rows 7 " + kLaunch + kLaunch,
-                 patching(registers) + " DETSHIM_DB=" + signature + " " + settings).err;
+                 patching(registers) + " DETSHIM_DB=" + signature + " " + settings)
+        .err;
   };
   const std::string summary = launch("DETSHIM_MODE=strict");
   CHECK_HAS(summary, "redirected       1  acme.sum");
@@ -124,8 +126,8 @@ BOOST_FIXTURE_TEST_CASE(a_scan_knows_what_would_be_patched, WithoutPtx) {
   BOOST_TEST(remedy_for(path, "DETSHIM_DISABLE=rewrite.patch", "90") == "none");
   BOOST_TEST(remedy_for(path, "", "90") == "rewrite");
   BOOST_TEST(remedy_for(folder.write("libcudnn.so", read_file(path)), "", "90") == "none");
-  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "",
-                        "90") == "none");
+  BOOST_TEST(remedy_for(folder.write("static.so", read_file(path) + "CUSPARSE_LOG_MASK"), "", "90") ==
+             "none");
   BOOST_REQUIRE(
       run(quoted(DETSHIM_PTXAS) + " -arch=sm_75 -o " + path + " " + quoted(DETSHIM_SELF_TEST_PTX)).status ==
       0);

@@ -61,7 +61,7 @@ struct Subject {
 
   const sass::Patcher patcher;
   const rewriter::Emitted emitted, cramped;
-  const std::size_t static_bytes;  // of shared memory
+  const std::size_t static_bytes;        // of shared memory
   std::vector<sass::KernelCubin> forms;  // these two by Form
   std::array<Listing, 5> listings;
 };
@@ -165,7 +165,8 @@ class EmulatedGpu {
   static constexpr Address kOthersTag = Address{1} << rewriter::kLaunchIdShift;
 
   [[nodiscard]] std::vector<Address> extra_for(const ptx::Deferral& plan,
-                                               const std::vector<Address>& arguments, const std::vector<Address>& shared) const {
+                                               const std::vector<Address>& arguments,
+                                               const std::vector<Address>& shared) const {
     const auto start = std::bit_cast<std::array<Address, sizeof(rewriter::Extra) / sizeof(Address)>>(
         rewriter::Extra{job_, std::bit_cast<rewriter::Grouping>(meter), 0, 0, 0});
     std::vector<Address> extra(start.begin(), start.end());

@@ -275,7 +275,8 @@ class Grid {
     const auto is_same_but_for_its_guard = [&](const Listed& own) {
       return own.word.with(12, 4, 0).halves[0] == instruction.word.with(12, 4, 0).halves[0];
     };
-    const bool has_moved = is_patch && (decoded.sources[0].count == 2 || decoded.ptx.ends_with(".shared")) && decoded.bytes > 0 &&
+    const bool has_moved = is_patch && (decoded.sources[0].count == 2 || decoded.ptx.ends_with(".shared")) &&
+                           decoded.bytes > 0 &&
                            std::ranges::any_of(launch_.original, is_same_but_for_its_guard);
     const bool is_new = is_patch && !has_moved;
     // Before sm_90, the compiler loads its own descriptor again while accesses that use it are under way.

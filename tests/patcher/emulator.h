@@ -18,7 +18,7 @@ struct Emulation {
   unsigned threads;
   std::string parameters;
   std::size_t shared_bytes = 0;  // from address 0
-  std::string addresses{};  // the constant bank of that name
+  std::string addresses{};       // the constant bank of that name
 
   void run(GlobalMemory& memory, unsigned seed) const;
 };

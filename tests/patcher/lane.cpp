@@ -143,12 +143,12 @@ class Operation {
 
   void special() {
     const std::string& name = all_[1].text;
-    put(name == "SR_TID.X"                               ? lane_.thread
+    put(name == "SR_TID.X"                                 ? lane_.thread
         : name == "SR_CTAID.X" || name == "SR_VIRTUALSMID" ? lane_.block
-        : name == "SR_LANEID"                            ? lane_.thread % kWarp
-        : name == "SR_LTMASK"                            ? (1U << lane_.thread % kWarp) - 1
-        : name == "SR_CLOCKLO"                           ? lane_.clock += lane_.global->cycles_for_add
-                                                         : 0,
+        : name == "SR_LANEID"                              ? lane_.thread % kWarp
+        : name == "SR_LTMASK"                              ? (1U << lane_.thread % kWarp) - 1
+        : name == "SR_CLOCKLO"                             ? lane_.clock += lane_.global->cycles_for_add
+                                                           : 0,
         is_.name == "CS2R" && !is_.has("32") ? 2 : 1);
   }
 

@@ -31,7 +31,8 @@ const Subject& subject_named(const std::string& name) {
   static std::map<std::string, Subject> all;
   if (all.empty()) {
     std::vector<const char*> names = forms();
-    names.insert(names.end(), {"total_f32", "structs_f32", "shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"});
+    names.insert(names.end(),
+                 {"total_f32", "structs_f32", "shared_f32", "shared_swap_f32", "dynamic_f32", "dynamic_f64"});
     std::vector<Subject*> subjects;
     subjects.reserve(names.size());
     for (const char* each : names)
@@ -198,7 +199,9 @@ BOOST_AUTO_TEST_CASE(sums_in_shared_memory_are_exact_over_the_whole_range) {
       BOOST_TEST(run(sums, form, 0) == std::vector(sums.values.end() - 3, sums.values.end()),
                  boost::test_tools::per_element());
     const std::vector<double> edges =
-        run({name, 1, {0, 0, 1, 1, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5},
+        run({name,
+             1,
+             {0, 0, 1, 1, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5},
              {INFINITY, 1, 1, -INFINITY, least, 2 * least, -1, -1, -1, 0x1p31, INFINITY, -INFINITY, NAN, 1}},
             Form::tested, 0);
     BOOST_TEST((std::vector(edges.begin(), edges.end() - 2) ==

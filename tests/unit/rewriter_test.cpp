@@ -70,14 +70,15 @@ BOOST_AUTO_TEST_SUITE(rewriting)
 
 BOOST_AUTO_TEST_CASE(loads_share_a_branch_only_if_running_them_twice_changes_nothing) {
   const auto runs_with = [](const std::string& between) {
-    const std::string text = kernel_with(kAdd + "ld.global.b32 %r1, [%rd2];" + between +
-                                         "ld.global.b32 %r2, [%rd2+64]; st.global.v2.b32 [%rd2+8], {%r1, %r2};");
+    const std::string text =
+        kernel_with(kAdd + "ld.global.b32 %r1, [%rd2];" + between +
+                    "ld.global.b32 %r2, [%rd2+64]; st.global.v2.b32 [%rd2+8], {%r1, %r2};");
     check_compiles(text, "k");
     const ptx::Module module(text);
     return ptx::load_runs_in(ptx::plan_deferral(module, "k", Scope::unknown)).size();
   };
-  for (const char* between : {"", "add.s32 %r3, %r1, 1; add.s32 %r1, %r3, 1;", "unused:",
-                              "{ .reg .b32 t; mov.b32 t, 1; add.s32 %r1, %r1, t; }"})
+  for (const char* between : {"", "add.s32 %r3, %r1, 1; add.s32 %r1, %r3, 1;",
+                              "unused:", "{ .reg .b32 t; mov.b32 t, 1; add.s32 %r1, %r1, t; }"})
     BOOST_TEST(runs_with(between) == 1, between);
   for (const char* between :
        {"add.s32 %r4, %r4, 1;", "add.s64 %rd2, %rd2, 4;", "st.global.b32 [%rd2+4], %r1;", "bar.sync 0;",

@@ -119,8 +119,9 @@ Status on_get_attribute(GetAttribute real, Descriptor descriptor, Attribute name
     for (Descriptor config : std::span(static_cast<Descriptor*>(values), capacity))
       make_record(config)->attributes[kHeuristicsGraph].records = {graph};
   }
-  const bool is_steered = convolution ? !count_if_left_alone(kConvolutionSteering)
-                                      : graph && is_decoding(*graph) && !settings().leaves_alone(kCudnnAttention);
+  const bool is_steered = convolution
+                              ? !count_if_left_alone(kConvolutionSteering)
+                              : graph && is_decoding(*graph) && !settings().leaves_alone(kCudnnAttention);
   if (!is_steered) {
     return real(descriptor_behind(descriptor), name, type, capacity, count,
                 Values(type, capacity, values).data());

@@ -81,8 +81,9 @@ std::vector<Library::Owned> Library::children_of(Descriptor config, Attribute na
   std::vector<Descriptor> list(most);
   for (Descriptor& child : list) child = owned.emplace_back(create(type)).get();
   std::int64_t count = 0;
-  check(get_attribute(config, name, kTypeDescriptor, std::ssize(list), &count, static_cast<void*>(list.data())),
-        "describe an engine");
+  check(
+      get_attribute(config, name, kTypeDescriptor, std::ssize(list), &count, static_cast<void*>(list.data())),
+      "describe an engine");
   owned.erase(owned.begin() + std::min(count, std::ssize(owned)), owned.end());
   return owned;
 }
