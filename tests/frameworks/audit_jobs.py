@@ -45,7 +45,9 @@ def torch():
         loss.backward()
         optimizer.step()
     print("ordinary", flush=True)
-    torch.zeros(10, device="cuda").put_(labels, torch.randn(32, device="cuda"), accumulate=True).cpu()
+    # Real types have a redirect.
+    values = torch.randn(32, device="cuda", dtype=torch.complex64)
+    values.new_zeros(10).put_(labels, values, accumulate=True).cpu()
 
 
 def jax():

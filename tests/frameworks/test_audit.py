@@ -27,7 +27,7 @@ def subjects(report, *remedies):
 
 class Audit(unittest.TestCase):
     def check_strict(self, job, culprit):
-        # The rewriter would leave TensorFlow with no op to stop at.
+        # The rewriter would leave no op to stop at.
         result, report = audit(job, "strict", STOPPED, DETSHIM_DISABLE="rewrite")
         self.assertIn("ordinary", result.stdout)
         self.assertEqual(report["state"], "stopped")
