@@ -220,13 +220,16 @@ void scan_file(const Database& database, const std::string& path, bool must_be_c
     if (kernel.lacks_remedy() && kernel.match.remedy != Remedy::report)
       left[first_images.at(kernel.symbol)].push_back(&kernel);
   }
-  patches =
-      patches && !is_nvidias_library(fs::path(path).filename().string()) && !has_nvidias_mark(file.bytes());
+  std::vector<std::vector<KernelInFile*>> without_ptx(images->size());
   for_each_image([&](std::size_t index) {
-    if (left[index].empty()) return;
-    const auto without_ptx = try_rewriting((*images)[index], architecture, left[index]);
-    if (patches && architecture) try_patching((*images)[index], *architecture, without_ptx);
+    if (!left[index].empty()) without_ptx[index] = try_rewriting((*images)[index], architecture, left[index]);
   });
+  // The search for a mark reads the whole file, so it comes last.
+  if (!patches || !architecture || std::ranges::all_of(without_ptx, std::ranges::empty) ||
+      is_nvidias_library(fs::path(path).filename().string()) || has_nvidias_mark(file.bytes()))
+    return;
+  for_each_image(
+      [&](std::size_t index) { try_patching((*images)[index], *architecture, without_ptx[index]); });
 }
 
 // Links to folders are not followed, and a file with several names is listed once.
