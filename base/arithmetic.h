@@ -26,6 +26,10 @@ inline constexpr int kVectorBytes = 16;  // the widest load
 
 DETSHIM_HD constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+DETSHIM_HD constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
 DETSHIM_HD constexpr int ceil_log2(std::int64_t value) {
   int log2 = 0;
   while (std::int64_t{1} << log2 < value) ++log2;

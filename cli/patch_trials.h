@@ -50,8 +50,8 @@ class Workload {
   Workload(const Trial& trial, int segments, int values = kValues)
       : trial_(trial),
         rows_(values / trial.width / 3 * 3),
-        out_(padded(rows_ * sizeof(int)) + kPadding),
-        data_(out_ + padded(std::size_t{1} * segments * trial.width * size_of(trial.type))) {
+        out_(round_up(rows_ * sizeof(int), kPadding) + kPadding),
+        data_(out_ + round_up(std::size_t{1} * segments * trial.width * size_of(trial.type), kPadding)) {
     before.resize(data_ + rows_ * trial.width * size_of(trial.type));
     std::vector<int> sums(std::size_t{1} * segments * trial.width, 1);
     for (std::size_t i = 0; i < sums.size(); ++i) put(before, out_, i, sums[i]);
@@ -72,8 +72,6 @@ class Workload {
  private:
   static constexpr std::size_t kPadding = 1024;
   static constexpr int kGreatestSum = 100;
-
-  static std::size_t padded(std::size_t bytes) { return (bytes + kPadding - 1) / kPadding * kPadding; }
 
   void put(std::string& memory, std::size_t array, std::size_t index, double value) const {
     with_real(trial_.type, [&]<class T>(T) {

@@ -32,8 +32,7 @@ Chain ending_in(CUgraphNode last, unsigned length, std::optional<ChainEnd> end) 
 std::vector<std::size_t> ChainEnd::offsets_of(const std::vector<std::size_t>& sizes) {
   constexpr std::size_t kAlignment = alignof(std::max_align_t);
   std::vector<std::size_t> offsets{kArgumentsAt};
-  for (const std::size_t size : sizes)
-    offsets.push_back((offsets.back() + size + kAlignment - 1) / kAlignment * kAlignment);
+  for (const std::size_t size : sizes) offsets.push_back(round_up(offsets.back() + size, kAlignment));
   return offsets;
 }
 

@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "formats/settings.h"
 #include "interpose/launch/nvidias_code.h"
+#include "interpose/launch/preloading.h"
 #include "rewrite/analysis/planner.h"
 #include "rewrite/ptx/emit.h"
 #include "rewrite/sass/clearance.h"
@@ -43,9 +44,7 @@ void check_clearance(const sass::Generation& generation) {
       std::array<char, 256> model{};
       check(driver().DeviceGetName(model.data(), model.size(), device), "get a GPU's name");
       const int gpu = architecture_of(device);
-      found.emplace_back(
-          gpu,
-          sass::Clearance(model.data(), gpu, driver_identity()).obstacle(CodeCache(settings().cache_folder)));
+      found.emplace_back(gpu, sass::Clearance(model.data(), gpu, driver_identity()).obstacle(code_cache()));
     }
     return new Obstacles(found);
   }();

@@ -19,7 +19,7 @@ struct SharedLayout {
     SharedLayout layout{{}, dynamic_bytes};
     for (const Array& array : arrays) {
       const std::size_t bytes = array.bytes > 0 ? array.bytes : dynamic_bytes;
-      const std::size_t limbs = aligned(layout.dynamic_bytes);
+      const std::size_t limbs = round_up(layout.dynamic_bytes, kVectorBytes);
       layout.words.insert(layout.words.end(), {bytes, limbs});
       layout.dynamic_bytes = limbs + limb_bytes(bytes, array.type, 0);
     }
@@ -28,7 +28,7 @@ struct SharedLayout {
 
   // See rewrite/sass/limbs.h.
   static SharedLayout of_patch(DType type, std::size_t static_bytes, std::size_t dynamic_bytes) {
-    const std::size_t bytes = aligned(aligned(static_bytes) + dynamic_bytes);
+    const std::size_t bytes = round_up(static_bytes, kVectorBytes) + round_up(dynamic_bytes, kVectorBytes);
     return {{bytes, bytes}, bytes - static_bytes + limb_bytes(bytes, type, 1)};
   }
 
@@ -36,9 +36,6 @@ struct SharedLayout {
   std::size_t dynamic_bytes;
 
  private:
-  static std::size_t aligned(std::size_t bytes) {
-    return ceil_div(static_cast<std::int64_t>(bytes), kVectorBytes) * kVectorBytes;
-  }
   static std::size_t limb_bytes(std::size_t bytes, DType type, int more_limbs) {
     return bytes / size_of(type) * (limbs_of(static_cast<PageKind>(type)) + more_limbs) * sizeof(int);
   }

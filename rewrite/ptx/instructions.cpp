@@ -82,14 +82,14 @@ class Writer {
   }
 
   [[nodiscard]] std::string body(Variant variant) const {
+    // The last two variants run a thread only to see where it goes.
+    const bool watches = tests_windows_ && variant <= Variant::grouped;
     Edits edits;
     for (const Text line : plan_.code.debug_lines) edits[line.data()] = {line.size(), ""};
     for (int index = 0; index < std::ssize(plan_.code.lines); ++index) {
       const Line& line = plan_.code.lines[index];
       auto change = plan_.changes.find(index);
-      // The last two variants run a thread only to see where it goes.
-      if ((variant > Variant::grouped || !tests_windows_) && change != plan_.changes.end() &&
-          change->second.is_only_watched())
+      if (!watches && change != plan_.changes.end() && change->second.is_only_watched())
         change = plan_.changes.end();
       const auto put = [&](const std::string& text) {
         edits[line.text.data()] = {line.text.size(),
@@ -111,7 +111,7 @@ class Writer {
         edits[line.text.data()] = {line.text.size(), kept(line, variant)};
       }
     }
-    if (tests_windows_ && variant <= Variant::grouped) {
+    if (watches) {
       for (const LoadRun& run : load_runs_in(plan_)) run_twice_if_it_strays(run, variant, edits);
     }
     return edited(plan_.kernel.body.value(), edits);

@@ -13,7 +13,7 @@ struct Variant {
   int most_registers = kZeroRegister;
 
   [[nodiscard]] bool has_detour_for(const ptx::Change& change) const {
-    return change.kind < ptx::Change::Kind::load || change.shared || tests_windows;
+    return tests_windows || !change.is_only_watched();
   }
 };
 

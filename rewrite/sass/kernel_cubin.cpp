@@ -73,7 +73,7 @@ std::string bytes_of(const std::vector<T>& values) {
 }
 
 std::size_t aligned(std::size_t size, std::size_t alignment) {
-  return alignment < 2 ? size : (size + alignment - 1) / alignment * alignment;
+  return alignment == 0 ? size : round_up(size, alignment);
 }
 
 Declined unknown_attribute(int id) {

@@ -36,20 +36,21 @@ bool is_borrowed(int predicate) {
 Room::Room(const KernelCubin& cubin, const Flow& flow, const std::vector<const Step*>& sites,
            int most_registers)
     : registers(cubin.registers), first_free_(cubin.registers - kReservedRegisters) {
+  std::bitset<kRegisters> used;
   std::array<int, kNoBarrier + 1> uses{};
   for (const Step& step : flow.steps) {
-    for (const Step::Named& read : step.reads) used_.set(read.in_register);
-    for (const Step::Named& write : step.writes) used_.set(write.in_register);
+    for (const Step::Named& read : step.reads) used.set(read.in_register);
+    for (const Step::Named& write : step.writes) used.set(write.in_register);
     ++uses[write_barrier_of(step.instruction.word)];
     ++uses[read_barrier_of(step.instruction.word)];
   }
   barrier = static_cast<int>(std::min_element(uses.begin(), uses.begin() + kBarriers) - uses.begin());
   for (int number = 0; number < kRegisters; ++number) {
-    if (used_[number] && number < kZeroRegister) first_free_ = std::max(first_free_, number + 1);
-    if (used_[number] && is_borrowed(number)) borrowed_.set(number), borrows_predicates = true;
+    if (used[number] && number < kZeroRegister) first_free_ = std::max(first_free_, number + 1);
+    if (used[number] && is_borrowed(number)) borrowed_.set(number), borrows_predicates = true;
   }
   while (descriptor >= 0 &&
-         (used_[kFirstUniformRegister + descriptor] || used_[kFirstUniformRegister + descriptor + 1]))
+         (used[kFirstUniformRegister + descriptor] || used[kFirstUniformRegister + descriptor + 1]))
     descriptor -= 2;
   if (descriptor < 0) throw Declined("it has no uniform registers to spare");
 

@@ -36,7 +36,6 @@ class Room {
   void place(const Step& site, int most_registers);
   void note_late_uses(const Step& step, const Generation& generation);
 
-  std::bitset<kRegisters> used_;
   std::bitset<kRegisters> borrowed_;
   int first_free_ = 0;
   std::map<int, int> firsts_;
