@@ -91,10 +91,12 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   interpose/*.cu replacements/*.cu rewrite/accumulate/*.cu runtime/*.cu)
 list(FILTER kernels EXCLUDE REGEX "sm_90a")
 detshim_fatbins(fatbins ${kernels})
-# No other GPU has its instructions.
-list(APPEND fatbins "${PROJECT_BINARY_DIR}/attention_grad.sm_90a.fatbin")
-detshim_device_code(replacements/primitives/attention_grad.sm_90a.cu "${PROJECT_BINARY_DIR}/attention_grad.sm_90a.fatbin"
-  -fatbin -gencode=arch=compute_90a,code=sm_90a -Xfatbin=-compress-all)
+# For Hopper alone.
+foreach(name IN ITEMS attention_grad attention_decoding)
+  list(APPEND fatbins "${PROJECT_BINARY_DIR}/${name}.sm_90a.fatbin")
+  detshim_device_code(replacements/primitives/${name}.sm_90a.cu "${PROJECT_BINARY_DIR}/${name}.sm_90a.fatbin"
+    -fatbin -gencode=arch=compute_90a,code=sm_90a -Xfatbin=-compress-all)
+endforeach()
 # For the oldest GPU, because it is pasted into PTX for any.
 detshim_device_code(rewrite/ptx/injected.cu "${PROJECT_BINARY_DIR}/injected.ptx" -ptx -rdc=true
   -arch=compute_${oldest_gpu} -Wno-deprecated-gpu-targets)

@@ -53,6 +53,12 @@ def packed(lengths: range, heads: int, size: int) -> Case:
     return both_passes(attend, *(values(sum(lengths), heads, size) for _ in "qkv"))
 
 
+def one_query(batch: int, heads: int, key_heads: int, keys: int, size: int, is_masked: bool = False) -> Case:
+    inputs = [values(batch, heads, 1, size), *(values(batch, key_heads, keys, size) for _ in "kv")]
+    mask = (torch.arange(keys, device="cuda") < keys * 3 // 4).expand(batch, 1, 1, -1) if is_masked else None
+    return partial(scaled_dot_product_attention, *inputs, attn_mask=mask, enable_gqa=True), inputs
+
+
 def replayed(case: Case) -> Case:
     run, inputs = case
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
@@ -79,4 +85,12 @@ CASES: dict[str, Callable[[], Case]] = {
     "plain 1x24x16384x64": partial(batched, 1, 24, 16384, 64),
     "packed causal, 20 sequences of 100 to 2000, 16 heads of 64": partial(packed, range(100, 2001, 100), 16, 64),
     "packed causal, 3 sequences of 2000 to 8000, 16 heads of 128": partial(packed, range(2000, 8001, 3000), 16, 128),
+}
+DECODING: dict[str, Callable[[], Case]] = {
+    "1x32x1024x128, 8 key heads": partial(one_query, 1, 32, 8, 1024, 128),
+    "1x32x8192x128, 8 key heads": partial(one_query, 1, 32, 8, 8192, 128),
+    "1x32x65536x128, 8 key heads": partial(one_query, 1, 32, 8, 65536, 128),
+    "16x32x4096x128, 8 key heads": partial(one_query, 16, 32, 8, 4096, 128),
+    "64x12x512x64": partial(one_query, 64, 12, 12, 512, 64),
+    "masked 4x32x4096x128, 8 key heads": partial(one_query, 4, 32, 8, 4096, 128, is_masked=True),
 }

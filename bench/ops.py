@@ -87,5 +87,5 @@ def time_newest_pytorch(trial: Trial) -> None:
 
 
 def time_attention(trial: Trial) -> None:
-    (rows,) = time_ops(trial, "torch", "attention")
+    rows, _ = time_ops(trial, "torch", "attention", "decoding")
     judge_attention("attention", rows)

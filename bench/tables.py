@@ -139,6 +139,10 @@ TABLES = {
     "attention-newest": ATTENTION._replace(
         title="Attention on the newest PyTorch", note="{framework}, with the forms above."
     ),
+    "decoding": ops(
+        "Attention with one query",
+        "Each row is a forward pass in bfloat16, as in generation, and a shape is batch x heads x keys x head size.",
+    ),
     "assignments": ops(
         "Assignments",
         "Indices are distinct, except into 20k. Rows are bfloat16, and single values float32.",

@@ -207,6 +207,7 @@ TABLES = {
     "pytorch": CASES,
     "forced-attention": FORCED_ATTENTION,
     "attention": attention.CASES,
+    "decoding": attention.DECODING,
     "assignments": ASSIGNMENTS,
 }
 

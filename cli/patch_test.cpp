@@ -33,8 +33,6 @@ class PatchTest {
       for (const int segments : Workload::kSegments) {
         const Workload work(trial, segments);
         for (const auto& [architecture, module] : modules_) {
-          // These two have not met a GPU, so they may only keep one from being cleared.
-          if (trial.is_in_shared && !sass::generation_of(architecture).needs_self_test) continue;
           if (is_exact(module, trial, work)) continue;
           print_error(formatted("{} for sm_{} gave a wrong sum", trial.kernel, architecture));
           return false;

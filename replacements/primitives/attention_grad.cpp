@@ -13,12 +13,6 @@ constexpr int kWidestHead = 2 * kBox;
 constexpr std::int64_t kElementBytes = 2;
 constexpr std::int64_t kShifts = std::int64_t{1} << 31;
 
-bool is_in_vectors(const Rows& rows) {
-  const auto fits = [](std::int64_t stride) { return stride >= 0 && stride % kShiftElements == 0; };
-  return is_vector_aligned(rows.data) && fits(rows.batch_stride) && fits(rows.head_stride) &&
-         fits(rows.row_stride);
-}
-
 bool can_be_mapped(const Rows& rows, int batch, int heads, int length) {
   return is_in_vectors(rows) && (rows.head_stride > 0 || heads == 1) &&
          (rows.row_stride > 0 || length == 1) && rows.row_stride < kMappedRows &&
@@ -106,6 +100,12 @@ Share share_of(const Job& job, int heads, int held, std::int64_t streamed, int m
 }
 
 }  // namespace
+
+bool is_in_vectors(const Rows& rows) {
+  const auto fits = [](std::int64_t stride) { return stride >= 0 && stride % kShiftElements == 0; };
+  return is_vector_aligned(rows.data) && fits(rows.batch_stride) && fits(rows.head_stride) &&
+         fits(rows.row_stride);
+}
 
 bool can_run(const Job& job, int architecture) {
   const auto is_width = [](int width) {

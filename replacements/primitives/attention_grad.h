@@ -29,6 +29,9 @@ struct Rows {
   bool has_wide_starts = false;  // of 64 bits
 };
 
+// Whether each row of 16-bit elements starts a vector.
+bool is_in_vectors(const Rows& rows);
+
 struct Lengths {
   int most = 0;
   const int* of_entry = nullptr;  // null: each has the most

@@ -153,15 +153,27 @@ def ordered():
 
 
 def decoding():
-    """One query, as in generation. What is judged is the output."""
-    shapes = [(1, 32, 8, 8192, 128), (8, 16, 16, 1000, 64), (64, 8, 1, 333, 128), (4, 8, 2, 512, 32)]
-    for (batch, heads, key_heads, keys, width), is_masked in itertools.product(shapes, (False, True)):
+    """One query, as in generation. What is judged is the output, and some gradients, which need its log sums."""
+    # Batch, heads, key heads, keys, width and the values' width. The widest is left to cuDNN's other kernel.
+    shapes = [(1, 32, 8, 8192, 128, 128), (8, 16, 16, 1000, 64, 64), (64, 8, 1, 333, 128, 128), (4, 8, 2, 512, 32, 32)]
+    shapes += [(1, 22, 2, 30_001, 72, 72), (3, 4, 4, 2, 128, 64), (200, 8, 8, 700, 96, 96), (2, 8, 4, 900, 256, 256)]
+    for shape, is_masked in itertools.product(shapes, (False, True)):
+        batch, heads, key_heads, keys, width, value_width = shape
         dtype = rng.choice(TYPES)
-        inputs = [values(dtype, batch, *sizes, width) for sizes in ((heads, 1), (key_heads, keys), (key_heads, keys))]
-        bias = values(dtype, batch, 1, 1, keys) if is_masked else None
-        attend = partial(scaled_dot_product_attention, *inputs, attn_mask=bias, enable_gqa=heads != key_heads)
-        exact = exactly(*(x.double() for x in inputs), bias=bias.double() if is_masked else 0)
-        yield f"{batch}x{heads}x{keys}x{width} {is_masked}", judged([[attend()] for _ in range(3)], [exact])
+        # A cache has room for more keys, which must not be read.
+        caches = [values(dtype, batch, keys + 9, key_heads, size).transpose(1, 2) for size in (width, value_width)]
+        for cache in caches:
+            cache[:, :, keys:] = torch.nan
+        inputs = [2 * values(dtype, batch, heads, 1, width), *(cache[:, :, :keys] for cache in caches)]
+        bias = values(dtype, batch, rng.choice([1, heads]), 1, keys) if is_masked else None
+        if is_masked:
+            bias[0, :, :, : keys // 2] = -torch.inf
+        attend = partial(scaled_dot_product_attention, attn_mask=bias, enable_gqa=heads != key_heads)
+        reference = partial(exactly, bias=bias.double() if is_masked else 0)
+        exact = reference(*(x.double() for x in inputs))
+        yield f"{shape} {is_masked}", judged([[attend(*inputs)] for _ in range(3)], [exact])
+        if batch == 4:
+            yield f"{shape} {is_masked} gradients", outcome(attend, reference, inputs, exact.to(dtype))
 
 
 def packed():

@@ -47,7 +47,9 @@ class Attention(unittest.TestCase):
         for name, case in fixed[0].items():
             with self.subTest(name):
                 self.assertEqual(len(hashes(fixed, name)), 1)
-                self.assertLess(case["errors"][0], min(1e-2, 1.25 * answer(audit)[name]["errors"][0]))
+                for ours, theirs in zip(case["errors"], answer(audit)[name]["errors"], strict=True):
+                    self.assertLess(ours, min(1e-2, 1.25 * theirs))
+        self.assertIn("detshim's own kernel for one query", summary(results[0]))
         self.assertIn("an engine without atomics for one query", summary(results[0]))
 
     def test_packed_sequences(self):

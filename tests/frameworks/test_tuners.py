@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import BUILD, PYTHON, STRICT, answer, hashes, require, run, run_all, summary, varying_in
+from harness import BUILD, PRELOAD, PYTHON, STRICT, answer, hashes, require, run, run_all, summary, varying_in
 
 PROCESSES = int(os.environ.get("DETSHIM_TEST_PROCESSES", 10))
 CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR", "CUPY_CACHE_DIR", "DETSHIM_CACHE")
@@ -82,6 +82,21 @@ class Rule(Jobs):
         self.assertIn("torch.tunable: set PYTORCH_TUNABLEOP_TUNING=0", summary(result))
         self.assertEqual((answer(result), os.listdir(self.folder.name)), (0, []))
         self.assertGreater(answer(run(["-c", script], {"PYTORCH_TUNABLEOP_ENABLED": "1"})), 0)
+
+
+class Pins(Jobs):
+    def test_mamba(self):
+        require("mamba_ssm")
+        # The controls keep Triton's rule, or each would compile hundreds of candidates.
+        unpinned = {**PRELOAD, "DETSHIM_DISABLE": "mamba,rewrite"}
+        results = run_all([self.job(["mamba_scan"], env, 0) for env in [unpinned] * 2 + [STRICT] * PROCESSES])
+        print(summary(results[2]))
+        controls, fixed = list(map(answer, results[:2])), list(map(answer, results[2:]))
+        self.assertTrue(varying_in(controls), "no control varies")
+        self.assertEqual(varying_in(fixed), [])
+        # Its products are in TF32.
+        self.assertLess(max(case["error"] for case in fixed[0].values()), 1e-2)
+        self.assertIn("mamba: set MAMBA_DETERMINISTIC=1", summary(results[2]))
 
 
 class Lock(Jobs):

@@ -128,6 +128,33 @@ def train(name):
     yield name, {"hashes": [hashlib.sha1(state.cpu().numpy().tobytes()).hexdigest()], "losses": losses}
 
 
+def mamba_scan():
+    import torch
+    from mamba_ssm.ops.triton.ssd_combined import mamba_chunk_scan_combined
+
+    def step_by_step(x, step, decay, inward, outward, skip, shift):
+        step, state, ys = torch.nn.functional.softplus(step + shift)[..., None, None], 0, []
+        for t in range(x.shape[1]):
+            state = (step[:, t] * decay[:, None, None]).exp() * state
+            state = state + step[:, t] * x[:, t, :, :, None] * inward[:, t, :, None]
+            ys.append((state * outward[:, t, :, None]).sum(-1) + skip[:, None] * x[:, t])
+        return torch.stack(ys, 1)
+
+    def chunked(*xs):
+        return mamba_chunk_scan_combined(*xs[:5], 64, D=xs[5], dt_bias=xs[6], dt_softplus=True)
+
+    def gradients(scan, dtype):
+        xs = [torch.tensor(x, dtype=dtype, device="cuda", requires_grad=True) for x in inputs]
+        return [x.cpu() for x in torch.autograd.grad(scan(*xs).square().sum(), xs)]
+
+    shapes = [(4, 512, 8, 128), (4, 512, 8), 8, (4, 512, 1, 64), (4, 512, 1, 64), 8, 8]
+    inputs = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    inputs[2] = -np.abs(inputs[2]) / 10
+    pairs = zip(gradients(chunked, torch.float32), gradients(step_by_step, torch.float64), strict=True)
+    for place, (result, reference) in enumerate(pairs):
+        yield str(place), outcome(result, reference.numpy())
+
+
 def fill_cache(name):
     from bench import torch_models, tuned_models, tuning
 

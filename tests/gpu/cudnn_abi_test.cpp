@@ -107,9 +107,15 @@ static_assert(same(kReductionX, CUDNN_ATTR_OPERATION_REDUCTION_XDESC) &&
               same(kReductionKind, CUDNN_ATTR_OPERATION_REDUCTION_DESC) &&
               same(kReshapeX, CUDNN_ATTR_OPERATION_RESHAPE_XDESC) &&
               same(kReshapeY, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
-static_assert(same(kKernelKnob, CUDNN_KNOB_TYPE_KERNEL_CFG));
+static_assert(same(kKernelKnob, CUDNN_KNOB_TYPE_KERNEL_CFG) && same(kDivide, CUDNN_POINTWISE_DIV) &&
+              same(kLog, CUDNN_POINTWISE_LOG) && same(kMaxReduction, CUDNN_REDUCE_TENSOR_MAX));
 #if CUDNN_VERSION >= 91300
 static_assert(same(kAttentionQueries, CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC) &&
+              same(kAttentionKeys, CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC) &&
+              same(kAttentionValues, CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC) &&
+              same(kAttentionOutput, CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC) &&
+              same(kAttentionLogSums, CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC) &&
+              same(kAttentionScale, CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC) &&
               same(kTileRowsKnob, CUDNN_KNOB_TYPE_TILE_M));
 #endif
 #if CUDNN_VERSION >= 92400

@@ -6,12 +6,12 @@
 
 #include "base/declined.h"
 #include "interpose/steer/cudnn/stored_plans.h"
+#include "replacements/primitives/attention_decoding.h"
 
 namespace detshim::cudnn {
 namespace {
 
-// Causal attention with a bias and two heads for each key, in the shape of cuDNN's front end.
-struct FrontEndGraph {
+struct GraphParts {
   using Node = std::shared_ptr<Record>;
   using Numbers = std::vector<std::int64_t>;
 
@@ -68,12 +68,15 @@ struct FrontEndGraph {
   Node matmul(const Node& a, const Node& b, const Node& c) {
     return operation({{kMatmulC, c}, {kMatmulA, a}, {kMatmulB, b}});
   }
-  Node sum(const Node& x, const Node& y) {
+  Node sum(const Node& x, const Node& y, int reduction = kSumReduction) {
     const auto kind = std::make_shared<Record>();
-    kind->attributes[kReductionOperator].integers = {kSumReduction};
+    kind->attributes[kReductionOperator].integers = {reduction};
     return operation({{kReductionY, y}, {kReductionX, x}, {kReductionKind, kind}});
   }
+};
 
+// Causal attention with a bias and two heads for each key, in the shape of cuDNN's front end.
+struct FrontEndGraph : GraphParts {
   FrontEndGraph() {
     const Numbers for_queries{2, 4, 96, 64};
     const Numbers for_keys{2, 2, 80, 64};
@@ -112,6 +115,43 @@ struct FrontEndGraph {
   }
 };
 
+template <bool kIsOneOperation>
+struct DecodingGraph : GraphParts {
+  DecodingGraph() {
+    const Numbers for_rows{2, 4, 1, 1};
+    const Numbers for_scores{2, 4, 1, 800};
+    const Node queries = tensor({2, 4, 1, 64});
+    const Node keys = tensor({2, 2, 800, 64});
+    const Node values = tensor({2, 2, 800, 32});
+    const Node output = tensor({2, 4, 1, 32});
+    const Node log_sums = tensor(for_rows, kFloat);
+    if (kIsOneOperation) {
+      operation({{kAttentionOutput, output},
+                 {kAttentionQueries, queries},
+                 {kAttentionKeys, keys},
+                 {kAttentionValues, values},
+                 {kAttentionLogSums, log_sums},
+                 {kAttentionScale, scalar(0)}});
+      return;
+    }
+    const Node scaled = pointwise(kMultiply, matmul(queries, swapped(keys), inner(for_scores)), scalar(0));
+    const Node scores = pointwise(kAdd, scaled, tensor({2, 1, 1, 800}), inner(for_scores));
+    const Node greatest = sum(scores, inner(for_rows), kMaxReduction);
+    const Node powers = pointwise(kExp, pointwise(kSubtract, scores, greatest));
+    const Node total = sum(powers, inner(for_rows));
+    pointwise(kAdd, greatest, pointwise(kLog, total), log_sums);
+    matmul(pointwise(kDivide, powers, total), values, output);
+  }
+
+  [[nodiscard]] std::optional<attention_grad::Job> job() const {
+    try {
+      return AttentionGraph(operations).bind(data);
+    } catch (const Declined&) {
+      return std::nullopt;
+    }
+  }
+};
+
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(attentions_graph_is_read_as_a_job) {
@@ -124,21 +164,46 @@ BOOST_AUTO_TEST_CASE(attentions_graph_is_read_as_a_job) {
   BOOST_TEST((job.bias.data && job.bias.head_stride == 0 && job.bias.row_stride == 80));
 }
 
-BOOST_AUTO_TEST_CASE(a_graph_that_differs_in_any_operation_is_not_taken_for_attention) {
+BOOST_AUTO_TEST_CASE(a_forward_pass_with_one_query_is_read_in_either_form) {
+  for (const auto& [read, has_bias] :
+       {std::pair(DecodingGraph<true>().job(), false), {DecodingGraph<false>().job(), true}}) {
+    const auto job = read.value_or(attention_grad::Job{});
+    BOOST_TEST(attention_decoding::can_decode(job));
+    BOOST_TEST(
+        (job.batch == 2 && job.heads == 4 && job.group == 2 && job.scale == 0.125F && job.log_sums.data));
+    BOOST_TEST((job.key_lengths.most == 800 && job.width == 64 && job.value_width == 32));
+    BOOST_TEST((job.keys.row_stride == 64 && job.values.row_stride == 32 && job.output.head_stride == 32));
+    BOOST_TEST((job.bias.data != nullptr) == has_bias);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_softmax_over_another_axis_is_not_taken_for_attention) {
+  for (std::size_t i = 0; i < DecodingGraph<false>().operations.size(); ++i) {
+    DecodingGraph<false> graph;
+    if (const auto result = graph.operations[i]->child(kReductionY)) {
+      result->attributes[kTensorDimensions].integers = {2, 1, 1, 800};
+      BOOST_TEST(!graph.job());
+    }
+  }
+}
+
+using Graphs = std::tuple<FrontEndGraph, DecodingGraph<true>, DecodingGraph<false>>;
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_graph_that_differs_in_any_operation_is_not_taken_for_attention, Graph,
+                              Graphs) {
   constexpr int kUnknown = 9999;
-  for (std::size_t i = 0; i < FrontEndGraph().operations.size(); ++i) {
+  for (std::size_t i = 0; i < Graph().operations.size(); ++i) {
     BOOST_TEST_INFO_SCOPE("operation " << i);
-    FrontEndGraph without;
+    Graph without;
     without.operations.erase(without.operations.begin() + static_cast<std::ptrdiff_t>(i));
     BOOST_TEST(!without.job());
-    FrontEndGraph with_attribute;
+    Graph with_attribute;
     with_attribute.operations[i]->attributes[kUnknown] = {};
     BOOST_TEST(!with_attribute.job());
-    FrontEndGraph twice;
+    Graph twice;
     twice.operations.push_back(std::make_shared<Record>());
     twice.operations.back()->attributes = twice.operations[i]->attributes;
     BOOST_TEST(!twice.job());
-    FrontEndGraph changed;
+    Graph changed;
     if (const auto kind = changed.operations[i]->child(kPointwiseKind)) {
       kind->attributes[kPointwiseMode].integers = {kUnknown};
       BOOST_TEST(!changed.job());

@@ -49,8 +49,10 @@ enum ValueType : int {
 enum PointwiseMode : int {
   kAdd = 0,
   kMultiply = 1,
+  kDivide = 6,
   kSubtract = 9,
   kExp = 13,
+  kLog = 15,
   kIdentity = 21,
   kGreater = 302,
   kAtLeast = 303,
@@ -122,6 +124,11 @@ enum Attribute : int {
   kReshapeY = 2201,
   kReshapeMode = 2202,
   kAttentionQueries = 2800,
+  kAttentionKeys = 2801,
+  kAttentionValues = 2802,
+  kAttentionOutput = 2803,
+  kAttentionLogSums = 2804,
+  kAttentionScale = 2805,
   kBandX = 3000,
   kBandKeyLengths = 3001,
   kBandQueryLengths = 3002,
@@ -135,6 +142,7 @@ enum Attribute : int {
 
 inline constexpr int kTrueConvolution = 0;
 inline constexpr int kSumReduction = 0;
+inline constexpr int kMaxReduction = 3;
 inline constexpr int kFallbackHeuristics = 2;
 inline constexpr int kKernelKnob = 24;
 inline constexpr int kTileRowsKnob = 40;

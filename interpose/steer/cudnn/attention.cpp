@@ -10,7 +10,9 @@
 #include "interpose/report/log.h"
 #include "interpose/report/summary.h"
 #include "interpose/steer/cudnn/attention_graph.h"
+#include "interpose/steer/cudnn/decoding.h"
 #include "interpose/steer/cudnn/stored_plans.h"
+#include "replacements/primitives/attention_decoding.h"
 
 namespace detshim::cudnn {
 
@@ -119,6 +121,9 @@ Status set_operations(SetAttribute real, Record& graph, std::span<const Descript
       std::erase(given, ending->copy->descriptor);
       std::ranges::replace(given, ending->product->descriptor, product->get());
     }
+  } else if (is_decoding(graph) && fixes_attention() && settings().mode != Mode::audit) {
+    if (auto own = own_decoding_of(Library::of(real), graph))
+      graph.attention = std::make_shared<SteeredAttention>(SteeredAttention{std::move(own)});
   }
   return real(graph.descriptor, kGraphOperations, kTypeDescriptor, std::ssize(given),
               static_cast<const void*>(given.data()));
@@ -132,11 +137,15 @@ void note_stored_plan(Record& plan, std::string_view json) {
 }
 
 std::int64_t workspace_bytes(const SteeredAttention& attention) {
-  return attention.graph && settings().mode != Mode::audit ? workspace_bytes(attention.graph->shape()) : 0;
+  if (!attention.graph || settings().mode == Mode::audit) return 0;
+  const attention_grad::Job& shape = attention.graph->shape();
+  return attention.graph->is_gradient() ? workspace_bytes(shape) : attention_decoding::bytes_for_parts(shape);
 }
 
 Status run_attention(Execute real, Handle handle, const Record& plan, Descriptor pack) {
   const SteeredAttention& attention = *plan.attention;
+  if (attention.graph && !attention.graph->is_gradient())
+    return run_decoding(real, handle, *attention.graph, plan, pack);
   const auto original = [&] { return real(handle, plan.descriptor, pack); };
   try {
     if (!attention.failure.empty()) throw Declined(attention.failure);

@@ -69,20 +69,20 @@ std::optional<AtomicEnding> atomic_ending_of(std::span<const std::shared_ptr<Rec
   return std::nullopt;
 }
 
-// The graph must be all of this, and no more:
-//
-//   weights        = exp(masks(queries keys' * scale + bias - log_sums))
-//   dots           = sum(upstream * output) * 1
-//   slopes         = (upstream values' - dots) * weights * scale
-//   query_gradient = slopes keys
-//   key_gradient   = slopes' queries,   summed over a group's heads
-//   value_gradient = weights' upstream, likewise
 class AttentionGraph::Reader {
  public:
   Reader(AttentionGraph& result, std::span<const std::shared_ptr<Record>> operations)
       : result_(result), job_(result.shape_), operations_(operations), graph_(operations) {}
 
-  void read(const AtomicEnding& ending) {
+  // The graph must be all of this, and no more:
+  //
+  //   weights        = exp(masks(queries keys' * scale + bias - log_sums))
+  //   dots           = sum(upstream * output) * 1
+  //   slopes         = (upstream values' - dots) * weights * scale
+  //   query_gradient = slopes keys
+  //   key_gradient   = slopes' queries,   summed over a group's heads
+  //   value_gradient = weights' upstream, likewise
+  void read_gradient(const AtomicEnding& ending) {
     const Tensor query_gradient = ending.copy->child(kPointwiseY).get();
     const Tensor accumulator = graph_.pointwise(kIdentity, query_gradient).x;
     const auto last = graph_.matmul(accumulator);
@@ -94,8 +94,7 @@ class AttentionGraph::Reader {
 
     auto product = graph_.pointwise(kMultiply, inner(slopes));
     if (is_by_value(product.b)) {
-      scale_ = product.b;
-      result_.scale_ = scalar(scale_);
+      read_scale(product.b);
       product = graph_.pointwise(kMultiply, inner(product.x));
     }
     const Tensor weights = product.b;
@@ -107,7 +106,7 @@ class AttentionGraph::Reader {
     const auto [queries, same_keys] = scores(read_exponent(graph_.pointwise(kExp, inner(weights)).x));
     expect(is_same(terms.x, upstream) && is_same(keys, same_keys), "the same tensors in each product");
 
-    read_sizes(queries, values);
+    read_sizes(queries, values, true);
     const std::int64_t batch = job_.batch;
     const std::int64_t heads = job_.heads;
     const std::int64_t key_heads = heads / job_.group;
@@ -130,11 +129,7 @@ class AttentionGraph::Reader {
     place(&Job::query_gradient, query_gradient, type, query_sizes);
     place(&Job::key_gradient, gradient_from(slopes, queries), type, key_sizes);
     place(&Job::value_gradient, gradient_from(weights, upstream), type, value_sizes);
-    if (bias_) {
-      Sizes sizes = four(bias_, kTensorDimensions);
-      for (int axis = 0; axis < 3; ++axis) sizes[axis] = sizes[axis] == 1 ? 1 : row_sizes[axis];
-      place(&Job::bias, bias_, type, {sizes[0], sizes[1], sizes[2], key_count});
-    }
+    place_bias(type);
     expect(graph_.is_understood(), "attention alone");
 
     if (query_lengths_) {
@@ -154,7 +149,86 @@ class AttentionGraph::Reader {
     result_.accumulator_id_ = bound_id(accumulator);
   }
 
+  // Likewise, as one operation or as several:
+  //
+  //   output = softmax(queries keys' * scale + bias) values
+  void read_forward() {
+    const auto last = std::ranges::find_if(operations_, [](const auto& operation) {
+      const Tensor product = operation->child(kMatmulC).get();
+      return operation->child(kAttentionOutput) || (product && !is_virtual(product));
+    });
+    expect(last != operations_.end(), "an output");
+    const bool is_whole = (*last)->child(kAttentionOutput) != nullptr;
+    const Tensor output = needed(**last, is_whole ? kAttentionOutput : kMatmulC);
+    const auto [queries, keys, values] = is_whole ? read_whole(output) : read_spelt_out(output);
+    read_sizes(queries, values, false);
+    const std::int64_t key_heads = job_.heads / job_.group;
+    const std::int64_t query_count = job_.query_lengths.most;
+    const std::int64_t key_count = job_.key_lengths.most;
+    const std::int64_t type = type_of(queries);
+    place(&Job::queries, queries, type, {job_.batch, job_.heads, query_count, job_.width});
+    place(&Job::keys, keys, type, {job_.batch, key_heads, key_count, job_.width}, !is_whole);
+    place(&Job::values, values, type, {job_.batch, key_heads, key_count, job_.value_width});
+    place(&Job::output, output, type, {job_.batch, job_.heads, query_count, job_.value_width});
+    if (log_sums_ && !is_virtual(log_sums_))
+      place(&Job::log_sums, log_sums_, kFloat, {job_.batch, job_.heads, query_count, 1});
+    place_bias(type);
+    expect(graph_.is_understood(), "attention alone");
+  }
+
  private:
+  // These two give the queries, the keys and the values.
+  std::array<Tensor, 3> read_whole(Tensor output) {
+    const Record& whole = graph_.attention(output);
+    if (const auto scale = whole.child(kAttentionScale)) read_scale(scale.get());
+    log_sums_ = whole.child(kAttentionLogSums).get();
+    return {needed(whole, kAttentionQueries), needed(whole, kAttentionKeys), needed(whole, kAttentionValues)};
+  }
+
+  std::array<Tensor, 3> read_spelt_out(Tensor output) {
+    const auto last = graph_.matmul(output);
+    expect(!last.rows && !last.columns && !last.depth, "sequences of one length");
+    Tensor tensor = read_softmax(last.a);
+    if (graph_.is_from(kAdd, inner(tensor))) {
+      const auto sum = graph_.pointwise(kAdd, tensor);
+      bias_ = sum.b;
+      tensor = sum.x;
+    }
+    if (graph_.is_from(kMultiply, inner(tensor))) {
+      const auto product = graph_.pointwise(kMultiply, tensor);
+      read_scale(product.b);
+      tensor = product.x;
+    }
+    const auto [queries, keys] = scores(tensor);
+    return {queries, keys, last.b};
+  }
+
+  // Returns the scores.
+  Tensor read_softmax(Tensor weights) {
+    const auto quotient = graph_.pointwise(kDivide, inner(weights));
+    const auto difference = graph_.pointwise(kSubtract, inner(graph_.pointwise(kExp, inner(quotient.x)).x));
+    Sizes row_sizes = four(difference.x, kTensorDimensions);
+    row_sizes[3] = 1;
+    const auto is_over_keys = [&](int kind, Tensor result, Tensor terms) {
+      return is_same(graph_.reduction(kind, inner(result)), terms) &&
+             four(result, kTensorDimensions) == row_sizes;
+    };
+    expect(is_over_keys(kMaxReduction, difference.b, difference.x) &&
+               is_over_keys(kSumReduction, quotient.b, quotient.x),
+           "a softmax over the keys");
+    if (const Record* addition = graph_.operation_with(kPointwiseX, difference.b)) {
+      log_sums_ = needed(*addition, kPointwiseY);
+      const Tensor logarithm = inner(graph_.pointwise(kAdd, log_sums_).b);
+      expect(is_same(graph_.pointwise(kLog, logarithm).x, quotient.b), "log sums");
+    }
+    return difference.x;
+  }
+
+  void read_scale(Tensor scale) {
+    scale_ = scale;
+    result_.scale_ = scalar(scale);
+  }
+
   // A sum of multiples of these.
   struct Linear {
     int query = 0, key = 0, query_length = 0, key_length = 0, constant = 0;
@@ -294,7 +368,7 @@ class AttentionGraph::Reader {
     }
   }
 
-  void read_sizes(Tensor queries, Tensor transposed_values) {
+  void read_sizes(Tensor queries, Tensor values, bool are_transposed) {
     const auto small = [](Tensor tensor) {
       const Sizes sizes = four(tensor, kTensorDimensions);
       expect(std::ranges::all_of(sizes, [](std::int64_t size) { return size > 0 && size < kUnbounded; }),
@@ -303,8 +377,8 @@ class AttentionGraph::Reader {
     };
     int key_heads = 0;
     std::tie(job_.batch, job_.heads, job_.query_lengths.most, job_.width) = std::tuple_cat(small(queries));
-    std::tie(std::ignore, key_heads, job_.value_width, job_.key_lengths.most) =
-        std::tuple_cat(small(transposed_values));
+    std::tie(std::ignore, key_heads, job_.key_lengths.most, job_.value_width) = std::tuple_cat(small(values));
+    if (are_transposed) std::swap(job_.key_lengths.most, job_.value_width);
     expect(job_.heads % key_heads == 0, "whole groups of heads");
     expect(type_of(queries) == kHalf || type_of(queries) == kBfloat16, "a 16-bit type");
     job_.group = job_.summed_heads = job_.heads / key_heads;
@@ -332,6 +406,15 @@ class AttentionGraph::Reader {
     rows.has_wide_starts = type_of(starts) == kInt64;
   }
 
+  void place_bias(std::int64_t type) {
+    if (!bias_) return;
+    Sizes sizes{job_.batch, job_.heads, job_.query_lengths.most, job_.key_lengths.most};
+    for (int axis = 0; axis < 3; ++axis) {
+      if (four(bias_, kTensorDimensions)[axis] == 1) sizes[axis] = 1;
+    }
+    place(&Job::bias, bias_, type, sizes);
+  }
+
   AttentionGraph& result_;
   Job& job_;
   std::span<const std::shared_ptr<Record>> operations_;
@@ -343,7 +426,11 @@ class AttentionGraph::Reader {
 
 AttentionGraph::AttentionGraph(std::span<const std::shared_ptr<Record>> operations,
                                const AtomicEnding& ending) {
-  Reader(*this, operations).read(ending);
+  Reader(*this, operations).read_gradient(ending);
+}
+
+AttentionGraph::AttentionGraph(std::span<const std::shared_ptr<Record>> operations) {
+  Reader(*this, operations).read_forward();
 }
 
 Job AttentionGraph::bind(const Bindings& data) const {
@@ -363,13 +450,13 @@ Job AttentionGraph::bind(const Bindings& data) const {
     if (starts_id) (job.*rows).starts = bound(*starts_id);
   }
   job.workspace = data.workspace;
-  job.spare = static_cast<float*>(bound(accumulator_id_));
+  if (accumulator_id_) job.spare = static_cast<float*>(bound(*accumulator_id_));
   if (lengths_ids_) {
     job.query_lengths.of_entry = static_cast<const int*>(bound(lengths_ids_->first));
     job.key_lengths.of_entry = static_cast<const int*>(bound(lengths_ids_->second));
   }
   if (scale_) job.scale = static_cast<float>(value(*scale_));
-  expect(value(one_) == 1, "unscaled dots");
+  expect(!one_ || value(*one_) == 1, "unscaled dots");
   for (const Scalar& fill : fills_)
     expect(value(fill) <= std::numeric_limits<float>::lowest(), "masks that hide");
   for (const Limit& limit : limits_) {

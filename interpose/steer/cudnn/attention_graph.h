@@ -1,4 +1,4 @@
-// Reads the graph that cuDNN's front end makes for attention's gradient, as a job for detshim's own kernel.
+// Reads the graphs that cuDNN's front end makes for attention, as jobs for detshim's own kernels.
 #pragma once
 
 #include "interpose/steer/cudnn/operation_graph.h"
@@ -21,8 +21,11 @@ std::optional<AtomicEnding> atomic_ending_of(std::span<const std::shared_ptr<Rec
 
 class AttentionGraph {
  public:
-  // Throws Declined with the first thing in it that the kernel does not compute.
+  // A gradient, and a forward pass. They throw Declined with the first thing that the kernels do not compute.
   AttentionGraph(std::span<const std::shared_ptr<Record>> operations, const AtomicEnding& ending);
+  explicit AttentionGraph(std::span<const std::shared_ptr<Record>> operations);
+
+  [[nodiscard]] bool is_gradient() const { return accumulator_id_.has_value(); }
 
   // With no pointers, and no scalars yet.
   [[nodiscard]] const attention_grad::Job& shape() const { return shape_; }
@@ -53,10 +56,10 @@ class AttentionGraph {
 
   attention_grad::Job shape_;
   std::vector<Place> places_;
-  std::int64_t accumulator_id_ = 0;
+  std::optional<std::int64_t> accumulator_id_;
   std::optional<std::pair<std::int64_t, std::int64_t>> lengths_ids_;
   std::optional<Scalar> scale_;
-  Scalar one_{};
+  std::optional<Scalar> one_;
   std::vector<Scalar> fills_;  // what masks put in place of a score
   std::vector<Limit> limits_;
 };

@@ -14,11 +14,6 @@ std::vector<std::int64_t> with_last_two_swapped(std::vector<std::int64_t> values
   return values;
 }
 
-Tensor needed(const Record& operation, Attribute role) {
-  expect(operation.child(role) != nullptr, "all of an operation's operands");
-  return operation.child(role).get();
-}
-
 }  // namespace
 
 void expect(bool is_so, const char* what) {
@@ -30,6 +25,11 @@ void expect_only(const Record& record, std::initializer_list<Attribute> attribut
     if (std::ranges::count(attributes, name) == 0)
       throw Declined(formatted("the graph sets attribute {}", name));
   }
+}
+
+Tensor needed(const Record& operation, Attribute role) {
+  expect(operation.child(role) != nullptr, "all of an operation's operands");
+  return operation.child(role).get();
 }
 
 bool is_same(Tensor one, Tensor other) {
@@ -66,7 +66,7 @@ OperationGraph::Operands OperationGraph::pointwise(PointwiseMode mode, Tensor y)
                                     kPointwiseBeta, kPointwiseCondition});
   for (const Attribute factor : {kPointwiseAlpha, kPointwiseBeta})
     expect(!operation.attributes.contains(factor) || operation[factor].real == 1, "factors of 1");
-  const bool is_unary = mode == kExp || mode == kIdentity || mode == kIndex;
+  const bool is_unary = mode == kExp || mode == kLog || mode == kIdentity || mode == kIndex;
   return {needed(operation, kPointwiseX), is_unary ? nullptr : needed(operation, kPointwiseB),
           mode == kSelect ? needed(operation, kPointwiseCondition) : nullptr,
           needed(operation, kPointwiseKind)->integer(kPointwiseAxis, -1)};
@@ -94,9 +94,9 @@ Tensor OperationGraph::transposition(Tensor y) {
   return x;
 }
 
-Tensor OperationGraph::sum(Tensor y) {
+Tensor OperationGraph::reduction(int kind, Tensor y) {
   const Record& operation = writer(kReductionY, y, {kReductionX, kReductionY, kReductionKind});
-  expect(needed(operation, kReductionKind)->integer(kReductionOperator, -1) == kSumReduction, "a sum");
+  expect(needed(operation, kReductionKind)->integer(kReductionOperator, -1) == kind, "that reduction");
   return needed(operation, kReductionX);
 }
 
@@ -107,6 +107,12 @@ const Record& OperationGraph::band_mask(Tensor y) {
   needed(operation, kBandX);
   needed(operation, kBandFill);
   return operation;
+}
+
+const Record& OperationGraph::attention(Tensor output) {
+  return writer(kAttentionOutput, output,
+                {kAttentionQueries, kAttentionKeys, kAttentionValues, kAttentionOutput, kAttentionLogSums,
+                 kAttentionScale});
 }
 
 }  // namespace detshim::cudnn

@@ -33,9 +33,12 @@ class OperationGraph {
 
   // These give the input.
   Tensor transposition(Tensor y);
-  Tensor sum(Tensor y);
+  Tensor sum(Tensor y) { return reduction(kSumReduction, y); }
+  Tensor reduction(int kind, Tensor y);
 
   const Record& band_mask(Tensor y);
+  // A forward pass with no mask, as one operation.
+  const Record& attention(Tensor output);
 
   // Whether each operation has been asked for.
   [[nodiscard]] bool is_understood() const { return understood_.size() == operations_.size(); }
@@ -53,6 +56,8 @@ void expect_only(const Record& record, std::initializer_list<Attribute> attribut
 
 // Null for both counts as the same.
 bool is_same(Tensor one, Tensor other);
+
+Tensor needed(const Record& operation, Attribute role);
 
 inline bool is_virtual(Tensor tensor) { return tensor->integer(kTensorIsVirtual, 0) != 0; }
 
