@@ -1,25 +1,24 @@
-// The heads of a group are the rows of a warp's products, so that keys and values are read once. They go from
-// memory straight into the products' registers: a sum over columns may take those in any fixed order.
+// A warp's products take the heads of a group together, so that keys and values are read once. Those go from
+// memory straight into the products' registers: a sum over columns may take them in any fixed order.
 #include "replacements/primitives/attention_decoding.h"
-#include "replacements/primitives/attention_tiles.cuh"
+#include "replacements/primitives/hopper.cuh"
 
 namespace detshim::attention_decoding {
 namespace {
 
 using attention_grad::Rows;
-using attention_grad::start_of;
 
 using Vector = Pack<unsigned, 4>;  // eight columns
 
-// A 16 x 8 x 16 product whose last eight rows are zero.
+// Of 16 x 16 and 16 x 8.
 template <class T>
-__device__ void add_product(float (&sums)[2], unsigned a_low, unsigned a_high, unsigned b_low,
-                            unsigned b_high) {
-#define DETSHIM_SMALL_PRODUCT(type)                                                       \
-  asm("{\n.reg .f32 unused<2>;\nmma.sync.aligned.m16n8k16.row.col.f32." type "." type     \
-      ".f32 {%0, %1, unused0, unused1}, {%2, %6, %3, %6}, {%4, %5}, {%0, %1, %7, %7};\n}" \
-      : "+f"(sums[0]), "+f"(sums[1])                                                      \
-      : "r"(a_low), "r"(a_high), "r"(b_low), "r"(b_high), "r"(0), "f"(0.0F))
+__device__ void add_product(float (&sums)[4], Vector left, unsigned right_low, unsigned right_high) {
+#define DETSHIM_SMALL_PRODUCT(type)                                                                  \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                          \
+               : "r"(left.at[0]), "r"(left.at[1]), "r"(left.at[2]), "r"(left.at[3]), "r"(right_low), \
+                 "r"(right_high))
   if constexpr (std::is_same_v<T, f16>) {
     DETSHIM_SMALL_PRODUCT("f16");
   } else {
@@ -30,11 +29,19 @@ __device__ void add_product(float (&sums)[2], unsigned a_low, unsigned a_high, u
 
 template <class T>
 __device__ T* head_of(const Rows& rows, int batch, int head) {
-  return static_cast<T*>(rows.data) + start_of(rows, batch, head);
+  return static_cast<T*>(rows.data) + batch * rows.batch_stride + head * rows.head_stride;
 }
 
+// Not a load of constants, which the compiler would put off past a barrier.
 __device__ Vector vector_or_zeros(bool exists, const void* place) {
-  return exists ? load_pack<4>(static_cast<const unsigned*>(place)) : Vector{};
+  Vector vector{};
+  auto& [a, b, c, d] = vector.at;
+  if (exists) {
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+                 : "l"(place));
+  }
+  return vector;
 }
 
 // 0 for a hidden key, even if all are hidden.
@@ -72,9 +79,10 @@ __device__ void finish(const Job& job, int batch, int head, int column, Column a
     *head_of<float>(job.log_sums, batch, head) = all.greatest + logf(all.total);
 }
 
-// What four lanes hold of one head. Lane l has head l / 4, and the keys and columns that l % 4 picks.
+// A lane's share of a warp's work. It has the scores of the head `row` for the keys that `quarter` picks, and
+// the sums of the columns that `row` picks for the two heads that `quarter` does.
 template <class T, int kWidth>
-struct Head {
+struct Lane {
   static constexpr int kKeyVectors = kWidth / 32;
   static constexpr int kValueVectors = kWidth / 64;
 
@@ -87,7 +95,7 @@ struct Head {
   Vector query[kKeyVectors]{};
   float greatest = -INFINITY;
   float total = 0;
-  float sums[kValueVectors][8][2]{};
+  float sums[kValueVectors][4][4]{};  // [vector][pair of columns][column, head]
 
   __device__ int key_column(int vector) const { return 32 * vector + 8 * quarter; }
   __device__ int own_key(int first, int i) const { return first + 2 * quarter + i % 2 + i / 2 * 8; }
@@ -95,7 +103,7 @@ struct Head {
   __device__ void step(int first, int end) {
     Vector key[2][kKeyVectors];
     Vector value[4][kValueVectors];
-    float scores[2][2]{};
+    float scores[2][4]{};  // the last two are of rows that no head fills
     float biases[4];
     for (int half = 0; half < 2; ++half) {
       const int at = first + 8 * half + row;
@@ -113,12 +121,14 @@ struct Head {
       }
       biases[i] = at >= end ? -INFINITY : bias ? static_cast<float>(bias[at]) : 0;
     }
+    // So that the values are on their way while the keys are waited for.
+    __syncwarp();
 
     const float before = greatest;
     for (int half = 0; half < 2; ++half) {
       for (int v = 0; v < kKeyVectors; ++v) {
         for (int i = 0; i < 4; i += 2)
-          add_product<T>(scores[half], query[v].at[i], query[v].at[i + 1], key[half][v].at[i],
+          add_product<T>(scores[half], {{query[v].at[i], 0, query[v].at[i + 1], 0}}, key[half][v].at[i],
                          key[half][v].at[i + 1]);
       }
       for (int i = 0; i < 2; ++i) {
@@ -137,23 +147,27 @@ struct Head {
       total = __fadd_rn(total, __fadd_rn(even, odd));
       weights[half] = hopper::pair_of<T>(even, odd);
     }
+    const float fadings[] = {__shfl_sync(kAllLanes, fading, 8 * quarter),
+                             __shfl_sync(kAllLanes, fading, 8 * quarter + 4)};
     for (int v = 0; v < kValueVectors; ++v) {
-      for (int i = 0; i < 8; ++i) {
-        const auto of_keys = [&](int even) {
-          return __byte_perm(value[even][v].at[i / 2], value[even + 1][v].at[i / 2],
-                             i % 2 == 0 ? 0x5410 : 0x7632);
-        };
-        for (float& sum : sums[v][i]) sum *= fading;
-        add_product<T>(sums[v][i], weights[0], weights[1], of_keys(0), of_keys(2));
+      for (int pair = 0; pair < 4; ++pair) {
+        Vector transposed;
+        for (int i = 0; i < 4; ++i) {
+          transposed.at[i] = __byte_perm(value[i / 2 * 2][v].at[pair], value[i / 2 * 2 + 1][v].at[pair],
+                                         i % 2 == 0 ? 0x5410 : 0x7632);
+          sums[v][pair][i] *= fadings[i % 2];
+        }
+        add_product<T>(sums[v][pair], transposed, weights[0], weights[1]);
       }
     }
   }
 
-  __device__ void store(Part& part) {
+  __device__ void store(Part (&heads)[kHeadsInBlock]) {
     for (int lanes = 1; lanes < 4; lanes *= 2) total += __shfl_xor_sync(kAllLanes, total, lanes);
-    if (quarter == 0) part.greatest = greatest, part.total = total;
+    if (quarter == 0) heads[row].greatest = greatest, heads[row].total = total;
     for (int v = 0; v < kValueVectors; ++v) {
-      for (int i = 0; i < 16; ++i) part.sums[64 * v + 16 * quarter + i] = sums[v][i % 8][i / 8];
+      for (int i = 0; i < 16; ++i)
+        heads[2 * quarter + i % 2].sums[64 * v + 8 * row + i / 2] = sums[v][i / 4][i % 4];
     }
   }
 };
@@ -182,17 +196,17 @@ __device__ void decode_part(const Params& p) {
 
   // Rows past the group repeat its last head.
   const int own = first_head + min(static_cast<int>(threadIdx.x % kWarp / 4), heads - 1);
-  Head<T, kWidth> head{job, head_of<T>(job.keys, batch, key_head), head_of<T>(job.values, batch, key_head),
+  Lane<T, kWidth> lane{job, head_of<T>(job.keys, batch, key_head), head_of<T>(job.values, batch, key_head),
                        job.bias.data ? head_of<T>(job.bias, batch, own) : nullptr};
-  for (int v = 0; v < head.kKeyVectors; ++v) {
-    head.query[v] = vector_or_zeros(head.key_column(v) < job.width,
-                                    head_of<T>(job.queries, batch, own) + head.key_column(v));
+  for (int v = 0; v < lane.kKeyVectors; ++v) {
+    lane.query[v] = vector_or_zeros(lane.key_column(v) < job.width,
+                                    head_of<T>(job.queries, batch, own) + lane.key_column(v));
   }
   const int end = min((part + 1) * p.keys_in_part, job.key_lengths.most);
   for (int first = part * p.keys_in_part + warp * kKeysInStep; first < end;
        first += kWarpsInBlock * kKeysInStep)
-    head.step(first, end);
-  head.store(of_warps[warp][head.row]);
+    lane.step(first, end);
+  lane.store(of_warps[warp]);
   __syncthreads();
 
   const int column = threadIdx.x;

@@ -214,8 +214,10 @@ __device__ __forceinline__ void add_later(const Job& job, Word address, Pack<dou
                  : "=l"(held)
                  : "l"(__cvta_generic_to_global(tag_at(job, slot))));
   const bool is_whole_warp = __activemask() == kAllLanes;
-  if constexpr (kIsLikelyFirst && N * kWarp == kPageCells) {
-    if (is_whole_warp && store_page<T>(job, address, values, vector_log2, held)) return;
+  if constexpr (N * kWarp == kPageCells) {
+    if (is_whole_warp && (kIsLikelyFirst || __all_sync(kAllLanes, held == 0)) &&
+        store_page<T>(job, address, values, vector_log2, held))
+      return;
   }
   if constexpr (N == 1) {
     constexpr int kCrowded = 4;
