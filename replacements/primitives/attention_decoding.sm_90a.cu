@@ -51,18 +51,14 @@ __device__ float weight_of(float score, float greatest) {
 
 // One column of a Part.
 struct Column {
-  float greatest = -INFINITY;
-  float total = 0;
-  float sum = 0;
+  float greatest, total, sum;
 };
 
 template <int kMost, class ColumnAt>
 __device__ Column merged(int count, const ColumnAt& column_at) {
+  Column all{-INFINITY, 0, 0};
   Column each[kMost];
-  Column all;
-  for (int i = 0; i < kMost; ++i) {
-    if (i < count) each[i] = column_at(i);
-  }
+  for (int i = 0; i < kMost; ++i) each[i] = i < count ? column_at(i) : all;
   for (const Column& one : each) all.greatest = fmaxf(all.greatest, one.greatest);
   for (const Column& one : each) {
     const float weight = weight_of(one.greatest, all.greatest);

@@ -66,7 +66,7 @@ class Results(unittest.TestCase):
             "2",
             "--kernels",
         ).stdout
-        self.assertEqual(len(self.tables()), 21)
+        self.assertEqual(len(self.tables()), 22)
         self.assertEqual(self.generate().stderr, "")
         page = self.page.read_text()
         printed = [line for line in output.splitlines() if line.startswith("|")]

@@ -167,7 +167,7 @@ def decoding():
         inputs = [2 * values(dtype, batch, heads, 1, width), *(cache[:, :, :keys] for cache in caches)]
         bias = values(dtype, batch, rng.choice([1, heads]), 1, keys) if is_masked else None
         if is_masked:
-            bias[0, :, :, : keys // 2] = -torch.inf
+            bias[0, :, :, : keys // 2] = bias[1:2] = -torch.inf
         attend = partial(scaled_dot_product_attention, attn_mask=bias, enable_gqa=heads != key_heads)
         reference = partial(exactly, bias=bias.double() if is_masked else 0)
         exact = reference(*(x.double() for x in inputs))
