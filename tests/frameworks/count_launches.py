@@ -54,8 +54,8 @@ def jax():
 trace = Trace(Path(sys.argv[1]), launch_calls=True)
 globals()[sys.argv[2]]()
 activities = trace.take()
-# detshim launches one kernel of its own in each new context.
-own = {activity.call for activity in activities if activity.name == "detshim_nothing"}
+# detshim launches one kernel of its own in a new context.
+own = [activity.call for activity in activities if activity.name == "detshim_zero"][:1]
 activities = [activity for activity in activities if activity.call not in own]
 calls = [activity.call for activity in activities if activity.name == "[launch call]"]
 kernels = [activity for activity in activities if not activity.name.startswith("[")]

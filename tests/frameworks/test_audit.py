@@ -31,19 +31,18 @@ class Audit(unittest.TestCase):
         result, report = audit(job, "strict", STOPPED, DETSHIM_DISABLE="rewrite")
         self.assertIn("ordinary", result.stdout)
         self.assertEqual(report["state"], "stopped")
-        # CUB's namespace has its release in it.
         (left,) = subjects(report, "not_fixed", "suspect", "unexamined")
-        self.assertTrue(left.endswith(culprit), left)
+        self.assertEqual(left, culprit)
         self.assertTrue(subjects(report, "clean"))
         self.assertLessEqual({"cpu", "database", "library libcuda"}, set(report["setup"]))
         self.assertTrue(any(key.startswith("gpu ") for key in report["setup"]))
         print(report["setup"])
 
     def test_tensorflow(self):
-        self.check_strict("tensorflow", "::DeviceHistogramSweepKernel")
+        self.check_strict("tensorflow", "cub.histogram")
 
     def test_tensorflow_without_cudnn(self):
-        self.check_strict("tensorflow_without_cudnn", "::DeviceHistogramSweepKernel")
+        self.check_strict("tensorflow_without_cudnn", "cub.histogram")
 
     def test_pytorch(self):
         self.check_strict("torch", "at::native::index_elementwise_kernel")

@@ -11,9 +11,10 @@ class LaunchCount(unittest.TestCase):
         require(framework)
         if not (BUILD / "bench" / "libgpu_trace.so").exists():
             self.skipTest("the CUDA toolkit has no CUPTI")
-        # With TensorFlow's signatures off, detshim launches nothing of its own.
+        # With these remedies off, detshim launches nothing of its own.
         result = run(
-            ["tests/frameworks/count_launches.py", str(BUILD), framework], {**PRELOAD, "DETSHIM_DISABLE": "tf"}
+            ["tests/frameworks/count_launches.py", str(BUILD), framework],
+            {**PRELOAD, "DETSHIM_DISABLE": "tf,torch,cub,cudnn.attention,rewrite"},
         )
         cupti = answer(result)
         print(f"{framework}: CUPTI saw {cupti}\n{summary(result)}")

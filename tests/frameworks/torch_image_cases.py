@@ -94,9 +94,10 @@ def padding():
 
 def rare_images():
     """Those that take kernels of their own in recent releases."""
-    pad = partial(functional.pad, pad=[6, 7], mode="reflect")
-    shapes = [(40, 900, 8), *[(2, 66_000, 8), (66_000, 2, 8)] * (torch.__version__ >= "2.16")]
+    # The first is long enough that an element's terms come from different warps, whose order varies.
+    shapes = [(40, 90, 200), *[(2, 66_000, 8), (66_000, 2, 8)] * (torch.__version__ >= "2.16")]
     for dtype, shape in itertools.product(TYPES, shapes):
+        pad = partial(functional.pad, pad=[shape[-1] - 2, shape[-1] - 1], mode="reflect")
         yield from in_layouts("reflect", dtype, pad, [torch.randn(shape)], layouts=LAYOUTS[:1])
     paddings = ("zeros", "border", "reflection") * (torch.__version__ >= "2.16")
     for dtype, padding, corners in itertools.product(TYPES[2:], paddings, (False, True)):

@@ -58,8 +58,10 @@ BOOST_AUTO_TEST_CASE(a_patched_kernel_gives_its_rewritten_twins_bits) {
     jobs.emplace_back(name + " 60", kStrict);
     jobs.insert(jobs.end(), 4, {name + " 60 cubin", ""});
     const auto outputs = side_by_side(jobs);
-    for (int i = 0; i < 10; ++i)
-      BOOST_TEST((outputs[i].status == 0 && outputs[i].out == outputs[10].out), outputs[i].err);
+    for (int i = 0; i < 10; ++i) {
+      BOOST_TEST(outputs[i].status == 0, "status " << outputs[i].status << '\n' << outputs[i].err);
+      BOOST_TEST(outputs[i].out == outputs[10].out);
+    }
     BOOST_TEST(distinct_lines(outputs[11].out + outputs[12].out + outputs[13].out + outputs[14].out).size() >
                1);
   }
