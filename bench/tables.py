@@ -270,8 +270,7 @@ TABLES = {
         "Scanning",
         "library",
         {"size, MB": figure("size", 0), "time, s": figure("seconds"), "heap, MB": figure("heap", 0)},
-        """`detshim scan` on {cores} cores. Time follows the unpacked code, so a library that is mostly compressed
-        kernels, such as cuDNN's, is slower for its size.""",
+        "`detshim scan` on {cores} cores, of the code that this GPU would run.",
         """A scan's time is the median of three runs. Its heap is their peak of anonymous resident memory, sampled every
         5 ms.""",
         headlines=(),

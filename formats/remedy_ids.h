@@ -10,7 +10,7 @@ namespace detshim {
 // clang-format off
 #define DETSHIM_REMEDY_IDS(X) \
   X(kConvolutionSteering, "cudnn.convolution", "picks a deterministic cuDNN convolution, without timing") \
-  X(kCudnnAttention, "cudnn.attention", "replaces the gradient of cuDNN's attention on Hopper, or picks cuDNN's deterministic kernels") \
+  X(kCudnnAttention, "cudnn.attention", "replaces the kernels of cuDNN's attention that add with atomics, on Hopper, or picks its deterministic ones") \
   X(kMaxPoolSteering, "cudnn.max_pool", "turns on cuDNN's deterministic max pooling") \
   X(kCtcSteering, "cudnn.ctc", "picks cuDNN's deterministic CTC loss") \
   X(kSamplerSteering, "cudnn.sampler", "replaces the input gradient of cuDNN's spatial sampler") \
