@@ -26,7 +26,6 @@ struct Trial {
   DType type;
   int width;     // of a row, in values
   int together;  // the values that the kernel takes as one
-  bool is_in_shared = false;
 };
 
 inline constexpr std::array<Trial, 9> kTrials{{{"trial_half", DType::f16, 1, 1},
@@ -36,8 +35,8 @@ inline constexpr std::array<Trial, 9> kTrials{{{"trial_half", DType::f16, 1, 1},
                                                {"trial_double", DType::f64, 1, 1},
                                                {"trial_swap", DType::f64, 1, 1},
                                                {"trial_spilling", DType::f32, 48, 1},
-                                               {"trial_shared_float", DType::f32, 1, 1, true},
-                                               {"trial_shared_double", DType::f64, 1, 1, true}}};
+                                               {"trial_shared_float", DType::f32, 1, 1},
+                                               {"trial_shared_double", DType::f64, 1, 1}}};
 
 // One allocation, with the ids, the sums and the data in that order. A third of the rows are huge, a third
 // cancel those, and the rest are 1 or -1, so that every type holds the sums.

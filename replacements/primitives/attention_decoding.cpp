@@ -16,7 +16,7 @@ std::int64_t blocks_for(const Params& params) {
 }
 
 Params shared_out(const Job& job) {
-  constexpr std::int64_t kBlocksAtOnce = 396;
+  constexpr std::int64_t kBlocksAtOnce = 396;  // on an H100; fixed, so that bits follow the shape alone
   constexpr int kKeysInRound = kKeysInStep * kWarpsInBlock;
   Params params{job, static_cast<int>(ceil_div(job.group, kHeadsInBlock)), 1, 0};
   // One wave of blocks, or so many that the last one does not matter.

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from harness import PRELOAD, PYTHON, ROOT, require, run, run_all, summary
+from harness import PYTHON, ROOT, STRICT, require, run, run_all, summary
 
 EXAMPLES = ROOT / "examples"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
@@ -172,7 +172,7 @@ class Jax(OnCpu, Example):
 
 
 class OnGpu(Example):
-    python, env = PYTHON, {**PRELOAD, "DETSHIM_MODE": "strict"}
+    python, env = PYTHON, STRICT
 
     def check(self, example, remedy):
         for package in example.packages:

@@ -3,7 +3,7 @@
 import tempfile
 import unittest
 
-from harness import PRELOAD, TOLERANCE, answer, hashes, require, run, run_all, summary, varying_in
+from harness import PRELOAD, STRICT, TOLERANCE, answer, hashes, require, run, run_all, summary, varying_in
 
 CASES = "tests/frameworks/tf_cases.py"
 LUCK = {"float16": 1e-4, "bfloat16": 5e-4, "float32": 2 * 2**-23, "float64": 2 * 2**-52}
@@ -103,8 +103,7 @@ class Families(Checks):
     def setUpClass(cls):
         require("tensorflow")
         job = ["tests/frameworks/tf_random_cases.py", *cls.GROUPS, "edges", "unreferenced"]
-        strict = {**PRELOAD, "DETSHIM_MODE": "strict"}
-        settings = [{}, {}, strict, {**strict, "DETSHIM_SCRATCH": "0"}, {**strict, "DETSHIM_VERIFY": "1"}]
+        settings = [{}, {}, STRICT, {**STRICT, "DETSHIM_SCRATCH": "0"}, {**STRICT, "DETSHIM_VERIFY": "1"}]
         results = run_all([(job, env) for env in settings])
         cls.baseline, cls.fixed = [answer(r) for r in results[:2]], [answer(r) for r in results[2:]]
         cls.summary = summary(results[-1])
@@ -148,8 +147,7 @@ class Rewritten(Checks):
     def test_eigens_reductions_and_the_rare_kernels(self):
         require("tensorflow")
         job = ["tests/frameworks/tf_random_cases.py", "reductions"]
-        strict = {**PRELOAD, "DETSHIM_MODE": "strict"}
-        results = run_all([(job, env) for env in ({}, {}, {**strict, "DETSHIM_VERIFY": "1"}, strict)])
+        results = run_all([(job, env) for env in ({}, {}, {**STRICT, "DETSHIM_VERIFY": "1"}, STRICT)])
         print(summary(results[-2]))
         self.assertRegex(summary(results[-2]), "verified .*reduction.outer")
         self.check_one_right_result([answer(result) for result in results[2:]], 0)
@@ -162,7 +160,7 @@ class Rewritten(Checks):
         require("tensorflow")
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
             print(INNER_SUMS, file=file, flush=True)
-            strict = {**PRELOAD, "DETSHIM_MODE": "strict", "DETSHIM_DB": file.name}
+            strict = {**STRICT, "DETSHIM_DB": file.name}
             results = run_all([([CASES, "cross_entropy"], strict)] * 2)
         self.check_one_right_result([answer(result) for result in results], 0)
         self.assertRegex(summary(results[0]), "rewritten .*inner_sums")
@@ -172,7 +170,7 @@ class BesideDeterministicMode(Checks):
     def test_a_script_that_turns_it_on_keeps_its_results(self):
         require("tensorflow")
         job = ["tests/frameworks/tf_random_cases.py", "scatter", "scatter_nd", "--switch"]
-        alone, beside = run_all([(job, {}), (job, {**PRELOAD, "DETSHIM_MODE": "strict"})])
+        alone, beside = run_all([(job, {}), (job, STRICT)])
         self.assertTrue(answer(alone))
         self.assertEqual(answer(beside), answer(alone))
 

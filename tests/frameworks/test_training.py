@@ -4,7 +4,7 @@ import re
 import tempfile
 import unittest
 
-from harness import PRELOAD, answer, require, run, run_all, summary
+from harness import PRELOAD, STRICT, answer, require, run, run_all, summary
 
 EXAMPLE = "examples/train.py"
 
@@ -54,12 +54,11 @@ class Models(unittest.TestCase):
     def check(self, *names):
         require("tensorflow")
         cases = [(name, policy) for name in names for policy in ("float32", "mixed_float16")]
-        strict = {**PRELOAD, "DETSHIM_MODE": "strict"}
         with tempfile.TemporaryDirectory() as folder:
             jobs = []
             for number, case in enumerate(cases):
                 job = ["tests/frameworks/train_model.py", *case]
-                jobs += [([*job, f"{folder}/{number}.npz"], strict), (job, strict), (job, {}), (job, {})]
+                jobs += [([*job, f"{folder}/{number}.npz"], STRICT), (job, STRICT), (job, {}), (job, {})]
             answers = map(answer, run_all(jobs))
         for case in cases:
             with self.subTest(case):
