@@ -48,6 +48,11 @@ def native_kernels(env):
     return [(f"rewriter.{name}", case["hashes"]) for name, case in report.items()]
 
 
+def decoding(env):
+    report = answer(run(["tests/frameworks/attention_jobs.py", "decoding"], env))
+    return [(f"torch.decoding: {name}", case["hashes"]) for name, case in report.items()]
+
+
 def example(label, options, env):
     return [(f"tf.example: {label}", re.findall(r"weights (\w+)", run(["examples/train.py", *options], env).stdout))]
 
@@ -78,7 +83,7 @@ SUITES = {
         ],
     ),
     "pytorch_libraries": Suite(
-        ("torch", "torchvision", *LIBRARIES), torch_groups("attention vision", "--no-reference")
+        ("torch", "torchvision", *LIBRARIES), [*torch_groups("attention vision", "--no-reference"), decoding]
     ),
     "pytorch": Suite(
         ("torch",),
