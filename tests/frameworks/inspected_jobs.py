@@ -210,5 +210,15 @@ class CuPy:
         cupy.cuda.Device().synchronize()
         assert pinned[0] == 1
 
+    def race(self):
+        import cupy
+
+        source = """extern "C" __global__ void last_wins(const float* values, const int* indices, float* out) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            out[indices[i]] = values[i];
+        }"""
+        arrays = cupy.asarray(VALUES), cupy.asarray(INDICES), cupy.asarray(np.zeros(1000, np.float32))
+        cupy.RawKernel(source, "last_wins")((len(VALUES) // 256,), (256,), arrays)
+
 
 getattr({"cupy": CuPy, "torch": Torch, "tensorflow": TensorFlow, "jax": Jax}[sys.argv[1]](), sys.argv[2])()

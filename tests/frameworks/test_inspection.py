@@ -28,7 +28,7 @@ class Inspection:
     """What each framework has to pass. Its jobs run side by side."""
 
     framework: str
-    guilty: dict  # for each job: parts of the kernel's name and of the op's, and whether there is a remedy
+    guilty: dict  # for each job: parts of the kernel's name and of the op's
     innocent: dict  # for each job: the mode
 
     def each(self, names, command, status, **env):
@@ -49,13 +49,13 @@ class Inspection:
     def test_the_guilty_kernel_is_named_first(self):
         for name, result in self.each(self.guilty, lambda _: ["check"], 1):
             with self.subTest(name):
-                kernel, op, has_remedy = self.guilty[name]
+                kernel, op = self.guilty[name]
                 self.assertEqual(result.result()["cause"]["kind"], "kernel", result.result())
                 first, *later = result.result()["finds"]
                 print(name, {key: str(value)[:120] for key, value in first.items()})
                 self.assertIn(kernel, first["kernel"])
                 self.assertIn(op, first["op"] or "")
-                self.assertEqual(bool(first["remedy"]), has_remedy)
+                self.assertTrue(first["remedy"])
                 self.assertGreater(first["values"], 0)
                 self.assertEqual(first["largest_difference"] > 0.1, name == "race")
                 self.assertTrue(any(call in source_of(first) for call in PLANTED[name]), first["python_line"])
@@ -87,9 +87,9 @@ class Inspection:
 class PyTorch(Inspection, unittest.TestCase):
     framework = "torch"
     guilty: ClassVar = {
-        "atomic": ("indexFuncLargeIndex", "aten::index_add", True),
-        "race": ("scatter_gather_elementwise_kernel", "aten::scatter", False),
-        "cumsum": ("DeviceScanKernel", "aten::cumsum", True),
+        "atomic": ("indexFuncLargeIndex", "aten::index_add"),
+        "race": ("scatter_gather_elementwise_kernel", "aten::scatter"),
+        "cumsum": ("DeviceScanKernel", "aten::cumsum"),
     }
     innocent = dict.fromkeys(["workers", "convolutions", "sorting", "graph"], "audit")
 
@@ -118,13 +118,13 @@ class PyTorch(Inspection, unittest.TestCase):
 
 class Jax(Inspection, unittest.TestCase):
     framework = "jax"
-    guilty: ClassVar = {"atomic": ("scatter", "", True), "race": ("scatter", "", True)}
+    guilty: ClassVar = {"atomic": ("scatter", ""), "race": ("scatter", "")}
     innocent: ClassVar = {"training": "audit", "sorting": "audit", "products": "fix"}
 
 
 class TensorFlow(Inspection, unittest.TestCase):
     framework = "tensorflow"
-    guilty: ClassVar = {"atomic": ("UnsortedSegmentCustomKernel", "", True), "race": ("ScatterNdOpKernel", "", True)}
+    guilty: ClassVar = {"atomic": ("UnsortedSegmentCustomKernel", ""), "race": ("ScatterNdOpKernel", "")}
     innocent: ClassVar = {"dense": "audit", "branches": "audit", "convolutions": "fix"}
 
     def test_a_hunted_job_that_holds_all_memory_keeps_its_result(self):
@@ -137,3 +137,8 @@ class CuPy(unittest.TestCase):
         answer = inspect(["hunt"], ["cupy", "counters"], 0)
         self.assertEqual([kernel["symbol"] for kernel in answer["skipped"]], ["in_managed", "in_pinned"])
         self.assertEqual(answer["replayed"], 1)
+
+    def test_a_race_of_plain_stores_is_found_and_has_no_remedy(self):
+        require("cupy")
+        (find,) = inspect(["hunt"], ["cupy", "race"], 1)["finds"]
+        self.assertEqual((find["symbol"], find["remedy"]), ("last_wins", None))

@@ -29,11 +29,11 @@ class PyTorch(unittest.TestCase):
 
 class OldTensorFlow(unittest.TestCase):
     def test_its_own_kernels_agree_with_their_replacements(self):
-        """DETSHIM_TEST_PTX has a folder for each release, with the PTX files that its library holds."""
+        """TEST_PTX has a folder for each release, with the PTX files that its library holds."""
         require("cupy")
-        if "DETSHIM_TEST_PTX" not in os.environ:
-            self.skipTest("DETSHIM_TEST_PTX is not set")
-        folders = sorted(Path(os.environ["DETSHIM_TEST_PTX"]).iterdir())
+        if "TEST_PTX" not in os.environ:
+            self.skipTest("TEST_PTX is not set")
+        folders = sorted(Path(os.environ["TEST_PTX"]).iterdir())
         self.assertTrue(folders)
         settings = [{}, STRICT, {**STRICT, "DETSHIM_VERIFY": "1"}]
         for folder in folders:

@@ -77,7 +77,7 @@ void check_plan(const Generated& kernel, const ptx::Deferral& plan) {
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(each_kernel_is_rewritten_watched_or_declined_as_it_must_be) {
-  const char* wanted = std::getenv("DETSHIM_TEST_KERNELS");
+  const char* wanted = std::getenv("TEST_KERNELS");
   const unsigned count = wanted ? std::stoul(wanted) : 400;
   std::array<unsigned, 3> taken{};
   int observed_in_runs = 0;

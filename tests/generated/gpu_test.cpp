@@ -1,4 +1,4 @@
-// Runs generated programs with and without detshim. DETSHIM_TEST_LIBRARY names another libdetshim.so to try.
+// Runs generated programs with and without detshim. TEST_LIBRARY names another libdetshim.so to try.
 
 #include <atomic>
 #include <boost/test/unit_test.hpp>
@@ -60,10 +60,10 @@ std::vector<Result> run_all(const std::string& settings, unsigned count) {
 
 BOOST_AUTO_TEST_CASE(every_generated_program_gives_the_originals_bits_or_is_stopped) {
   if (!has_sm_90()) std::_Exit(77);
-  const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048"));
+  const unsigned count = std::stoul(setting("TEST_KERNELS", "2048"));
   const auto originals = run_all("", count);
-  const auto ours = run_all(
-      "DETSHIM_CACHE=off LD_PRELOAD=" + quoted(setting("DETSHIM_TEST_LIBRARY", DETSHIM_LIBRARY)), count);
+  const auto ours =
+      run_all("DETSHIM_CACHE=off LD_PRELOAD=" + quoted(setting("TEST_LIBRARY", DETSHIM_LIBRARY)), count);
   std::map<std::string, unsigned> shares;
   for (unsigned seed = 0; seed < count; ++seed) {
     const Generated kernel(seed);
@@ -89,7 +89,7 @@ BOOST_AUTO_TEST_CASE(every_generated_program_gives_the_originals_bits_or_is_stop
 
 BOOST_AUTO_TEST_CASE(patching_changes_no_generated_programs_bits) {
   if (!has_sm_90()) std::_Exit(77);
-  const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048")) / 2;
+  const unsigned count = std::stoul(setting("TEST_KERNELS", "2048")) / 2;
   const auto originals = run_all("WITHOUT_PTX=1", count);
   const auto ours = run_all("WITHOUT_PTX=1 " + preloaded(), count);
   for (unsigned seed = 0; seed < count; ++seed) {
@@ -106,7 +106,7 @@ BOOST_AUTO_TEST_CASE(patching_changes_no_generated_programs_bits) {
 // Verification runs a kernel several times, and must put back all that it wrote.
 BOOST_AUTO_TEST_CASE(verification_changes_no_generated_programs_bits) {
   if (!has_sm_90()) std::_Exit(77);
-  const unsigned count = std::stoul(setting("DETSHIM_TEST_KERNELS", "2048")) / 4;
+  const unsigned count = std::stoul(setting("TEST_KERNELS", "2048")) / 4;
   const auto originals = run_all("", count);
   const auto ours =
       run_all("DETSHIM_VERIFY=1 DETSHIM_CACHE=off LD_PRELOAD=" + quoted(DETSHIM_LIBRARY), count);

@@ -12,5 +12,5 @@ foreach(architecture IN LISTS patched_architectures)
     COMMAND sh -c "command -v nvdisasm && command -v cuobjdump || exit 77; exec \"$0\" --log_level=message --report_level=short"
     $<TARGET_FILE:patcher_tests>)
   set_tests_properties(patcher_sm_${architecture} PROPERTIES
-    SKIP_RETURN_CODE 77 ENVIRONMENT DETSHIM_TEST_ARCHITECTURE=${architecture})
+    SKIP_RETURN_CODE 77 ENVIRONMENT TEST_ARCHITECTURE=${architecture})
 endforeach()

@@ -1,4 +1,4 @@
-// What becomes of every flagged kernel in a file. DETSHIM_TEST_BINARY names one, such as libtorch_cuda.so.
+// What becomes of every flagged kernel in a file. TEST_BINARY names one, such as libtorch_cuda.so.
 #include <chrono>
 
 #include "gpu_code/image.h"
@@ -91,7 +91,7 @@ void check_decoder(const Listed& listed) {
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(nvidias_tools_read_patched_kernels_as_detshim_does) {
-  const char* path = std::getenv("DETSHIM_TEST_BINARY");
+  const char* path = std::getenv("TEST_BINARY");
   Census census(read_file(path ? path : DETSHIM_PATCHED_KERNELS));
   for (const auto& [outcome, kernels] : census.outcomes) BOOST_TEST_MESSAGE(kernels << ": " << outcome);
   std::vector<double>& times = census.milliseconds;

@@ -59,7 +59,7 @@ struct Program {
 
 BOOST_AUTO_TEST_CASE(each_generated_kernel_gives_the_originals_bits_or_is_declined_or_stopped) {
   using Duty = Generated::Duty;
-  const char* wanted = std::getenv("DETSHIM_TEST_KERNELS");
+  const char* wanted = std::getenv("TEST_KERNELS");
   const unsigned count = wanted ? std::stoul(wanted) : 150;
   std::list<Program> programs;
   std::vector<Subject*> subjects;

@@ -31,7 +31,7 @@ sass::Word with_descriptor_shown(sass::Word word) {
 }  // namespace
 
 const sass::Generation& tested_generation() {
-  static const char* const named = std::getenv("DETSHIM_TEST_ARCHITECTURE");
+  static const char* const named = std::getenv("TEST_ARCHITECTURE");
   return sass::generation_of(named ? std::stoi(named) : 90);
 }
 

@@ -8,7 +8,7 @@
 
 namespace detshim::test {
 
-// The one that DETSHIM_TEST_ARCHITECTURE names, or else sm_90.
+// The one that TEST_ARCHITECTURE names, or else sm_90.
 const sass::Generation& tested_generation();
 inline bool is_hopper() { return tested_generation().architecture == 90; }
 
