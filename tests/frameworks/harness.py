@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DETSHIM_BUILD", ROOT / "build")).resolve()
 PYTHON = os.environ.get("DETSHIM_PYTHON", sys.executable)
+PROCESSES = int(os.environ.get("TEST_PROCESSES", 10))
 PRELOAD = {"LD_PRELOAD": str(BUILD / "libdetshim.so")}
 STRICT = {**PRELOAD, "DETSHIM_MODE": "strict"}
 # 16-bit results are rounded once, or a few times inside cross-entropy. Long products drift in any order.

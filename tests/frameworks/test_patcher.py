@@ -7,10 +7,9 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, ROOT, STRICT, TOLERANCE, answer, hashes, require, run, run_all, summary
+from harness import BUILD, PRELOAD, PROCESSES, ROOT, STRICT, TOLERANCE, answer, hashes, require, run, run_all, summary
 from test_pytorch_ops import AS_GOOD_AS_BASELINE, CASES, GROUPS
 
-PROCESSES = int(os.environ.get("TEST_PROCESSES", 10))
 # The others assign, scan or multiply, or are attention.
 SUMS = [
     "index_add",

@@ -6,9 +6,21 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import BUILD, PRELOAD, PYTHON, STRICT, answer, hashes, require, run, run_all, summary, varying_in
+from harness import (
+    BUILD,
+    PRELOAD,
+    PROCESSES,
+    PYTHON,
+    STRICT,
+    answer,
+    hashes,
+    require,
+    run,
+    run_all,
+    summary,
+    varying_in,
+)
 
-PROCESSES = int(os.environ.get("TEST_PROCESSES", 10))
 CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR", "CUPY_CACHE_DIR", "DETSHIM_CACHE")
 
 
