@@ -26,7 +26,8 @@ inline constexpr int kVectorBytes = 16;  // the widest load
 
 DETSHIM_HD constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-DETSHIM_HD constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+template <class Size, class Unit>
+DETSHIM_HD constexpr Size round_up(Size size, Unit unit) {
   return (size + unit - 1) / unit * unit;
 }
 

@@ -66,7 +66,7 @@ Job with_aligned_bias(Queue& queue, Job job) {
   const std::int64_t vectors = workspace_bytes(job) / kVectorBytes;
   queue.launch({"attention_bias"}, ceil_div(vectors, kSmallThreads), kSmallThreads,
                BiasParams{job.bias, job.workspace, heads, rows, job.key_lengths.most, vectors});
-  const std::int64_t row = ceil_div(job.key_lengths.most, kShiftElements) * kShiftElements;
+  const auto row = round_up<std::int64_t>(job.key_lengths.most, kShiftElements);
   job.bias = {job.workspace, batch > 1 ? row * rows * heads : 0, heads > 1 ? row * rows : 0,
               rows > 1 ? row : 0};
   return job;

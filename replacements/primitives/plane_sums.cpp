@@ -110,7 +110,7 @@ struct Launcher {
     const std::int64_t fewest_blocks = ceil_div(job.cells, tile_bytes / sum_bytes()) * job.planes;
     // Smaller tiles are free while they fill up the last wave of blocks.
     const std::int64_t wave = kBlocksToFillTheGpu / 2 * sharers;
-    params.tile = ceil_div(job.cells, ceil_div(fewest_blocks, wave) * wave / job.planes);
+    params.tile = ceil_div(job.cells, round_up(fewest_blocks, wave) / job.planes);
     params.ranges = static_cast<CellRange*>(ranges);
     params.most_visits = kMostVisitsToARange * surveyed_planes() * ceil_div(steps(), kWarp);
     params.parts = params.range_count / (kLeastThreads / kWarp * kRangesInWarp);

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/arithmetic.h"
+
 namespace detshim::sass {
 namespace {
 
@@ -315,7 +317,7 @@ void Assembler::return_to(Register pair) {
 void Assembler::pad() {
   constexpr int kLine = 8;
   branch(here());
-  for (const int end = (here() + 2 * kLine - 1) / kLine * kLine; here() < end;)
+  for (const int end = round_up(here() + kLine, kLine); here() < end;)
     emit(made_of(kConstantForm | kNop, 0, 0, 0, 0));
 }
 

@@ -90,7 +90,7 @@ Plan plan_flash_in_parts(const Arguments& arguments) {
   const auto size = [&](const char* name) { return arguments.integer(name); };
   const Grid grid = arguments.shape().grid;
   if (size("batch") != grid[1] || size("heads") != grid[2] || arguments.pointer("starts") ||
-      size("padded_query_count") != ceil_div(size("query_count"), kRowsInTile) * kRowsInTile ||
+      size("padded_query_count") != round_up(size("query_count"), kRowsInTile) ||
       size("padded_width") < size("width") || !is_vector_aligned(arguments.pointer("out")))
     return rerun_one_block_wide(arguments);
   if (arguments.flag("has_parts")) return rerun_once(arguments, {grid});

@@ -25,7 +25,7 @@ void run(Queue& queue, const Convolution& job, std::string_view name) {
 
   const DType dtype = job.geometry.dtype;
   const auto scratch = queue.scratch(splits > 1 ? splits * results * size_of(accumulator_of(dtype)) : 0);
-  const ConvParams params{job, ceil_div(ceil_div(product.terms(), splits), kConvTerms) * kConvTerms,
+  const ConvParams params{job, round_up(ceil_div(product.terms(), splits), kConvTerms),
                           static_cast<int>(splits), scratch.data()};
   const std::int64_t parts = scratch ? splits : 1;
   if (is_narrow_filter_gradient(job.geometry)) {
